@@ -1,0 +1,49 @@
+"""What every network offers to training and export."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+
+
+class Output(NamedTuple):
+    logits: Tensor  # (B, K, H/s, W/s), at the network's own stride s
+    features: Tensor  # (B, C, h, w), from the decoder
+    deep: Tensor  # (B, D, H/32, W/32), the encoder's last stage
+
+
+class SegmentationModel(nn.Module):
+    """Takes RGB in 0..255, (B, 3, H, W), of any size from 32x32."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, architecture: str, classes: Sequence[str]) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.classes = tuple(classes)
+        self.licence = "unknown"
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(1, 3, 1, 1), persistent=False)
+
+    def normalise(self, images: Tensor) -> Tensor:
+        return (images.to(self.mean.dtype) - self.mean) / self.deviation
+
+    def forward(self, images: Tensor) -> Output:
+        raise NotImplementedError
+
+    @property
+    def last_batch_norm(self) -> nn.BatchNorm2d:
+        return [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)][-1]
+
+
+def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Bring (B, C, h, w) maps to `size`, (H, W), bilinearly."""
+    if tuple(maps.shape[-2:]) == tuple(size):
+        return maps
+    return functional.interpolate(maps, size=tuple(size), mode="bilinear", align_corners=False)

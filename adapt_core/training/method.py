@@ -1,0 +1,42 @@
+"""What the training loop needs from a method."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from adapt_core.models.base import SegmentationModel
+
+Sample = dict[str, np.ndarray]
+Batch = dict[str, Tensor]
+Sampler = Callable[[np.random.Generator], Sample]
+
+
+class Method(nn.Module):
+    """A training objective. All that must survive a resume is a parameter or a buffer.
+
+    `sampler` runs in worker processes, draws only from the generator it is given, and returns arrays of fixed
+    shapes. The loop stacks `batch_size` of them, on the device, and minimises the sum of what `forward` returns.
+    """
+
+    model: SegmentationModel
+    sampler: Sampler
+    batch_size: int
+    warmup_share = 0.03
+    decay_power = 0.9
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """AdamW groups, each with `params`, `lr` and `weight_decay`. Gradients are clipped group by group."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """The weighted loss terms, by name."""
+        raise NotImplementedError
+
+    def after_step(self) -> None:
+        """Update running averages."""
+
+    def result(self) -> SegmentationModel:
+        """The network to export."""
+        return self.model

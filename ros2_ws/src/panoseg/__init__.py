@@ -1,0 +1,1 @@
+"""On-board panorama and power-line segmentation."""
