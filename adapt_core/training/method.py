@@ -23,6 +23,7 @@ class Method(nn.Module):
     model: SegmentationModel
     sampler: Sampler
     batch_size: int
+    share_done = 0.0  # of the schedule; the loop sets it before each step
     warmup_share = 0.03
     decay_power = 0.9
 

@@ -1,0 +1,154 @@
+"""The one training loop: any method, on a CPU or on several GPUs, resumable."""
+
+import itertools
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+from torch.utils.tensorboard import SummaryWriter
+
+from adapt_core.models.base import SegmentationModel
+from adapt_core.training.checkpoint import Position, restore, save
+from adapt_core.training.device import has_fast_bfloat16
+from adapt_core.training.method import Method, Sample, Sampler
+from adapt_core.training.progress import ProgressBar
+from panoseg.errors import PanosegError
+
+CHECKPOINT_SECONDS = 30
+REPORT_STEPS = 20
+GRADIENT_NORM_LIMIT = 5.0
+MAX_WORKERS = 16
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Training ends at whichever limit comes first. Only `steps` alone is reproducible."""
+
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+
+    def share_done(self, position: Position) -> float:
+        by_steps = position.step / self.steps if self.steps else 0.0
+        by_time = position.seconds / (60 * self.minutes) if self.minutes else 0.0
+        return max(by_steps, by_time) if self.steps or self.minutes else 1.0
+
+    def part(self, share: float) -> "Schedule":
+        steps = self.steps and max(1, round(self.steps * share))
+        return Schedule(steps, self.minutes and self.minutes * share, self.seed)
+
+
+class SeededSamples(Dataset):
+    """Sample n depends on the seed and n alone: not on workers, processes or a resume."""
+
+    def __init__(self, sampler: Sampler, seed: int) -> None:
+        self.sampler, self.seed = sampler, seed
+
+    def __getitem__(self, index: int) -> Sample:
+        return self.sampler(np.random.default_rng([self.seed, index]))
+
+
+def train(method: Method, schedule: Schedule, workdir: Path, title: str = "training") -> SegmentationModel:
+    """Train, continuing from the checkpoint in `workdir` if there is one. Curves go there too."""
+    accelerator = Accelerator(
+        mixed_precision=os.environ.get("ACCELERATE_MIXED_PRECISION", "bf16" if has_fast_bfloat16() else "no"),
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
+    )
+    on_gpu = accelerator.device.type == "cuda"
+    # OpenCV's thread pool deadlocks in forked workers, and competes with torch's on a CPU.
+    cv2.setNumThreads(0)
+    torch.backends.cudnn.benchmark = True
+    if on_gpu and accelerator.num_processes > 1:
+        nn.SyncBatchNorm.convert_sync_batchnorm(method)
+    method.to(accelerator.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    groups = [group | {"peak_lr": group["lr"]} for group in method.parameter_groups()]
+    optimiser = torch.optim.AdamW(groups, fused=on_gpu)
+    checkpoint = workdir / "checkpoint.pt"
+    position = restore(checkpoint, method, optimiser)
+    objective, optimiser = accelerator.prepare(method, optimiser)
+    curves = SummaryWriter(workdir) if accelerator.is_main_process else None
+    recent: defaultdict[str, list[Tensor]] = defaultdict(list)
+    started, saved_at = time.monotonic() - position.seconds, position.seconds
+
+    with ProgressBar(title) as bar:
+        for batch in batches(method, schedule.seed, position.step, accelerator):
+            done = schedule.share_done(position)
+            if done >= 1:
+                break
+            torch.manual_seed(schedule.seed * 1_000_003 + position.step)
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak_lr"] * rate_factor(method, done)
+            method.share_done = done
+            losses = objective({name: data.to(accelerator.device, non_blocking=True) for name, data in batch.items()})
+            accelerator.backward(sum(losses.values()))
+            accelerator.unscale_gradients()
+            for group in optimiser.param_groups:
+                nn.utils.clip_grad_norm_(group["params"], GRADIENT_NORM_LIMIT)
+            optimiser.step()
+            optimiser.zero_grad()
+            method.after_step()
+
+            position = Position(position.step + 1, agreed(time.monotonic() - started, accelerator))
+            for name, loss in losses.items():
+                recent[name].append(loss.detach())
+            checkpoint_due = position.seconds - saved_at > CHECKPOINT_SECONDS
+            if position.step % REPORT_STEPS == 1 or checkpoint_due or schedule.share_done(position) >= 1:
+                total = report(recent, position.step, curves)
+                bar.update(schedule.share_done(position), f"step {position.step}, loss {total:.3f}")
+            if checkpoint_due and accelerator.is_main_process:
+                save(checkpoint, method, optimiser, position)
+            saved_at = position.seconds if checkpoint_due else saved_at
+
+    if curves:
+        curves.close()
+        save(checkpoint, method, optimiser, position)
+    accelerator.unwrap_model(objective, keep_fp32_wrapper=False)
+    return method.result().cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+
+
+def rate_factor(method: Method, done: float) -> float:
+    return min(1.0, 0.05 + done / method.warmup_share) * (1 - done) ** method.decay_power
+
+
+def batches(method: Method, seed: int, first_step: int, accelerator: Accelerator) -> DataLoader:
+    def indices() -> Iterator[list[int]]:
+        for step in itertools.count(first_step):
+            start = (step * accelerator.num_processes + accelerator.process_index) * method.batch_size
+            yield list(range(start, start + method.batch_size))
+
+    # On a CPU the cores are better spent on the network itself.
+    on_gpu = accelerator.device.type == "cuda"
+    spare_cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
+    return DataLoader(
+        SeededSamples(method.sampler, seed),
+        batch_sampler=indices(),
+        num_workers=max(0, min(MAX_WORKERS, spare_cores)) if on_gpu else 0,
+        pin_memory=on_gpu,
+    )
+
+
+def agreed(seconds: float, accelerator: Accelerator) -> float:
+    """One clock for all processes, so that they stop at the same step."""
+    if accelerator.num_processes == 1:
+        return seconds
+    return float(accelerator.reduce(torch.tensor(seconds, device=accelerator.device), "mean"))
+
+
+def report(recent: dict[str, list[Tensor]], step: int, curves: SummaryWriter | None) -> float:
+    means = {name: float(torch.stack(values).float().mean()) for name, values in recent.items()}
+    recent.clear()
+    for name, mean in means.items():
+        if not np.isfinite(mean):
+            raise PanosegError(f"training diverged: the loss '{name}' is {mean} at step {step}; check the source model")
+        if curves:
+            curves.add_scalar(f"loss/{name}", mean, step)
+    return sum(means.values())

@@ -1,0 +1,50 @@
+"""Progress for people: a bar on a terminal, a line now and then in a log file."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from accelerate import PartialState
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+LINE_SECONDS = 20
+Item = TypeVar("Item")
+
+
+def say(text: str) -> None:
+    if PartialState().is_main_process:
+        print(text, flush=True)
+
+
+class ProgressBar:
+    def __init__(self, title: str) -> None:
+        console = Console()
+        columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
+        self.title = title
+        self.drawn = console.is_terminal and PartialState().is_main_process
+        self.bar = Progress(*columns, TextColumn("{task.description}"), console=console, disable=not self.drawn)
+        self.task = self.bar.add_task("", total=1)
+        self.printed_at = -float("inf")
+
+    def __enter__(self) -> "ProgressBar":
+        if self.drawn:
+            self.bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.drawn:
+            self.bar.stop()
+
+    def update(self, share: float, note: str) -> None:
+        self.bar.update(self.task, completed=share, description=note)
+        if not self.drawn and (share >= 1 or time.monotonic() - self.printed_at > LINE_SECONDS):
+            self.printed_at = time.monotonic()
+            say(f"{self.title}: {min(share, 1):.0%}, {note}")
+
+
+def tracked(items: Sequence[Item], title: str) -> Iterator[Item]:
+    with ProgressBar(title) as bar:
+        for count, item in enumerate(items, 1):
+            yield item
+            bar.update(count / len(items), f"{count} of {len(items)}")
