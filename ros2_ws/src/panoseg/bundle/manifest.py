@@ -1,0 +1,127 @@
+"""manifest.json: what a bundle is, where it comes from, and the checksum of each of its files."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from panoseg.errors import PanosegError
+from panoseg.tasks import UNLABELLED, Task
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+GRAPH = "model.onnx"
+WEIGHTS = "weights.safetensors"
+
+MAX_MANIFEST_BYTES = 1 << 20
+MAX_BUNDLE_BYTES = 2 << 30
+MAX_FILES = 64
+MAX_REFERENCES = 16
+MAX_INPUT_SIDE = 8192
+GRID = 32  # the networks' coarsest stride
+
+# One path component, since ids name folders in the store and file names are joined to the bundle's path.
+Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Side = Annotated[int, Field(ge=GRID, le=MAX_INPUT_SIDE)]
+
+
+class BundleError(PanosegError):
+    """A bundle is missing, incomplete, altered or not understood."""
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Verdict(_Record):
+    decision: Literal["promote", "reject", "not_enough_evidence"]
+    reasons: list[str] = []
+    measures: dict[str, float] = {}
+
+
+class Reference(_Record):
+    image: Name
+    mask: Name
+
+
+class Manifest(_Record):
+    format_version: int = FORMAT_VERSION
+    id: Name
+    parent_id: Name | None = None
+    root_id: Name
+    task: Task
+    architecture: str
+    classes: tuple[str, ...] = Field(min_length=2, max_length=UNLABELLED)
+    input_size: tuple[Side, Side]
+    stride: Literal[1, 2, 4, 8]  # input pixels per logit
+    preprocessing: Literal["rgb-uint8"] = "rgb-uint8"  # the graph normalises by itself
+    fp32_nodes: tuple[str, ...] = ()
+    licence: str = "unknown"
+    references: tuple[Reference, ...] = Field(min_length=1, max_length=MAX_REFERENCES)
+    files: dict[Name, Sha256] = Field(max_length=MAX_FILES)
+    adapted: bool = False
+    verdict: Verdict | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Manifest":
+        pictures = {name for reference in self.references for name in (reference.image, reference.mask)}
+        if unlisted := {GRAPH, WEIGHTS, *pictures} - set(self.files):
+            raise ValueError(f"no checksum for {', '.join(sorted(unlisted))}")
+        if self.task == "powerline" and len(self.classes) != 2:
+            raise ValueError(f"a powerline model has 2 classes, not {len(self.classes)}")
+        if self.input_size[0] % GRID or self.input_size[1] % self.row_multiple:
+            raise ValueError(f"the input's width must divide by {GRID} and its height by {self.row_multiple}")
+        return self
+
+    @property
+    def row_multiple(self) -> int:
+        return row_multiple(self.task)
+
+    def write(self, folder: Path) -> None:
+        fields = self.model_dump(mode="json")
+        (folder / MANIFEST).write_text(json.dumps({**fields, "checksum": digest(fields)}, indent=2) + "\n")
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / MANIFEST
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise BundleError(f"{path} is over the limit of {MAX_MANIFEST_BYTES >> 20} MiB; export the model again")
+        try:
+            fields = json.loads(path.read_bytes())
+            version = fields["format_version"]
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise BundleError(f"{path} is cut short or is not a manifest; copy the bundle again") from error
+        if version != FORMAT_VERSION:
+            raise BundleError(
+                f"{path} has format version {version!r} and this panoseg reads {FORMAT_VERSION}; "
+                "install the same version on the robot and the workstation"
+            )
+        checksum = fields.pop("checksum", None)
+        manifest = cls.of(fields, str(path))
+        if checksum != digest(fields):
+            raise BundleError(f"{path} was changed after export (checksum mismatch); copy or export the bundle again")
+        return manifest
+
+    @classmethod
+    def of(cls, fields: dict[str, Any], source: str) -> "Manifest":
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"])) or "manifest"
+            reason = fault["msg"]
+            if fault["type"] == "string_pattern_mismatch" and len(str(fault["input"])) != 64:
+                reason = "must be a plain name inside the bundle, not a path"
+            raise BundleError(f"{source} is not valid: {where[:120]!r}: {reason}; export the model again") from error
+
+
+def row_multiple(task: Task) -> int:
+    """What the height of a network input must divide by. Panoramas take finer steps, to keep their aspect."""
+    return 8 if task == "panorama" else GRID
+
+
+def digest(fields: object) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,54 @@
+"""From a bundle to an engine that has been shown to give the right masks."""
+
+import logging
+from contextlib import ExitStack
+from pathlib import Path
+
+from panoseg.bundle import Bundle
+from panoseg.engines.agreement import disagreement
+from panoseg.engines.base import Backend, Engine, EngineError
+from panoseg.engines.cache import CacheEntry
+from panoseg.errors import PanosegError
+
+_PASSED = "passed"  # holds the precision at which the entry's engine matched the references
+
+logger = logging.getLogger(__name__)
+
+
+class ReferenceMismatch(PanosegError):
+    """Even in fp32, the engine does not reproduce the bundle's reference masks."""
+
+
+def load_checked(bundle: Bundle, backend: Backend, cache: Path) -> tuple[Engine, str]:
+    """The fastest engine that matches the reference masks, and its precision. Only a new engine is checked."""
+    content = bundle.manifest.model_dump(include={"task", "input_size", "stride", "fp32_nodes", "references", "files"})
+    entry = CacheEntry(cache, backend.name, backend.identity, backend.precisions, content)
+    if passed := entry.read(_PASSED):
+        try:
+            return backend.load(bundle, passed.decode(), entry), passed.decode()
+        except EngineError as error:
+            logger.info("building the engine again: %s", error)
+    *reduced, full = backend.precisions
+    for precision in reduced:
+        try:
+            return _build(bundle, backend, precision, entry), precision
+        except (ReferenceMismatch, EngineError) as error:
+            logger.info("not using %s: %s", precision, error)
+    return _build(bundle, backend, full, entry), full
+
+
+def _build(bundle: Bundle, backend: Backend, precision: str, entry: CacheEntry) -> Engine:
+    references = bundle.references()
+    entry.clear()
+    with ExitStack() as on_failure:
+        on_failure.callback(entry.clear)
+        engine = backend.build(bundle, precision, entry)
+        on_failure.callback(engine.close)
+        if fault := disagreement([(mask, engine(rgb).mask) for rgb, mask in references], bundle.manifest):
+            raise ReferenceMismatch(
+                f"{bundle.manifest.id} fails its reference frames on {backend.name} in {precision}: {fault}; "
+                "export it again, or try another back end"
+            )
+        on_failure.pop_all()
+    entry.write(_PASSED, precision.encode())
+    return engine

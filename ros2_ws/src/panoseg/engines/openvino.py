@@ -1,0 +1,90 @@
+"""OpenVINO, for x86 CPUs."""
+
+import io
+import sys
+from typing import Any
+
+import numpy as np
+
+from panoseg.bundle import Bundle
+from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Result, Size, runtime_errors, size_of
+from panoseg.engines.cache import CacheEntry
+from panoseg.engines.labelling import label_pixels
+
+# Importing OpenVINO loads its converter, which reports the import to Intel. The converter is optional.
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+import openvino  # noqa: E402
+
+KEPT_SIZES = 4
+_TYPES = {"bf16": "bf16", "fp32": "f32"}
+
+
+class OpenVINO:
+    name = "openvino"
+
+    def __init__(self, threads: int | None = None) -> None:
+        self._core = openvino.Core()
+        self._threads = threads
+        self.identity = f"{openvino.get_version()} {self._core.get_property('CPU', 'FULL_DEVICE_NAME')}"
+        has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precisions = ("bf16", "fp32") if has_bf16 else ("fp32",)
+
+    def build(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
+        engine = _Engine(self._core, bundle, self._settings(precision))
+        compiled = engine.compile(bundle.manifest.input_size)
+        blob = io.BytesIO()
+        compiled.export_model(blob)
+        cache.write("compiled", blob.getvalue())
+        engine.add(bundle.manifest.input_size, compiled)
+        return engine
+
+    def load(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
+        blob = cache.read("compiled")
+        if blob is None:
+            raise EngineError("the cached engine is missing or damaged")
+        settings = self._settings(precision)
+        engine = _Engine(self._core, bundle, settings)
+        with runtime_errors("loading the cached OpenVINO engine"):
+            engine.add(bundle.manifest.input_size, self._core.import_model(io.BytesIO(blob), "CPU", settings))
+        return engine
+
+    def _settings(self, precision: str) -> dict[str, Any]:
+        return {
+            "INFERENCE_PRECISION_HINT": _TYPES[precision],  # left alone, it picks bf16 where the CPU has it
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": self._threads or 0,
+            "ENABLE_CPU_PINNING": False,  # the cores are shared with the other camera and the rest of the robot
+        }
+
+
+class _Engine:
+    """Fixed shapes run fastest, so the graph is compiled for each size that arrives."""
+
+    def __init__(self, core: Any, bundle: Bundle, settings: dict[str, Any]) -> None:
+        self._core = core
+        self._bundle = bundle
+        self._graph = bundle.graph()  # kept, as the store may drop the folder while the engine serves
+        self._settings = settings
+        self._requests: dict[Size, Any] = {}
+
+    def compile(self, size: Size) -> Any:
+        with runtime_errors(f"compiling {self._bundle.onnx_path} in OpenVINO"):
+            model = self._core.read_model(self._graph)
+            model.reshape({INPUT: [1, size[1], size[0], 3]})
+            return self._core.compile_model(model, "CPU", self._settings)
+
+    def add(self, size: Size, compiled: Any) -> None:
+        if len(self._requests) == KEPT_SIZES:
+            del self._requests[next(iter(self._requests))]
+        self._requests[size] = compiled.create_infer_request()
+
+    def __call__(self, image: np.ndarray) -> Result:
+        size = size_of(image)
+        if size not in self._requests:
+            self.add(size, self.compile(size))
+        with runtime_errors("inference in OpenVINO"):
+            logits = self._requests[size].infer(image[None], share_inputs=True, share_outputs=True)[LOGITS]
+        return label_pixels(logits, image, self._bundle.manifest)
+
+    def close(self) -> None:
+        self._requests.clear()
