@@ -1,0 +1,3 @@
+from panoseg.cli.main import main
+
+main()

@@ -1,0 +1,106 @@
+"""Writing JPEG frames as a rosbag2 MCAP bag that survives power loss."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from mcap.writer import CompressionType, Writer
+from rosbags.typesys import Stores
+
+from panoseg.bags.reader import METADATA, typestore
+from panoseg.bags.storage import COMPRESSED_IMAGE
+from panoseg.yaml_files import write_yaml
+
+BAG_FILE = "frames_0.mcap"
+METADATA_VERSION = 5  # Humble's, which later releases also read
+GAP_AFTER_TIME_JUMP_NS = 100_000_000
+
+
+class BagWriter:
+    """One topic of CompressedImage. The folder may exist and hold other files, but no bag."""
+
+    def __init__(self, folder: Path, topic: str) -> None:
+        self._folder, self._topic = folder, topic
+        self._types = typestore(Stores.ROS2_HUMBLE)
+        self._count = self._first_ns = self._last_ns = self._offset_ns = 0
+        self.size_bytes = 0
+        folder.mkdir(parents=True, exist_ok=True)
+        self._file = (folder / BAG_FILE).open("xb")
+        # Every frame is a chunk with its own checksum, so a cut costs one frame at most.
+        self._mcap = Writer(self._file, chunk_size=1, compression=CompressionType.NONE)
+        self._mcap.start(profile="ros2", library="panoseg")
+        definition = self._types.generate_msgdef(COMPRESSED_IMAGE, ros_version=2)[0]
+        schema = self._mcap.register_schema(COMPRESSED_IMAGE, "ros2msg", definition.encode())
+        self._channel = self._mcap.register_channel(topic, "cdr", schema, {"offered_qos_profiles": ""})
+        self._folder_synced = False
+
+    def write(self, jpeg: bytes, stamp_ns: int, frame_id: str = "") -> None:
+        types = self._types.types
+        header = types["std_msgs/msg/Header"](types["builtin_interfaces/msg/Time"](*divmod(stamp_ns, 10**9)), frame_id)
+        message = types[COMPRESSED_IMAGE](header, "bgr8; jpeg compressed bgr8", np.frombuffer(jpeg, np.uint8))
+        log_time_ns = self._log_time(stamp_ns)
+        data = bytes(self._types.serialize_cdr(message, COMPRESSED_IMAGE))
+        self._mcap.add_message(self._channel, log_time_ns, data, log_time_ns, sequence=self._count)
+        self._first_ns = self._first_ns if self._count else log_time_ns
+        self._last_ns = log_time_ns
+        self._count += 1
+        self.size_bytes = self._file.tell()
+
+    def sync(self) -> None:
+        """Put all that was written on the disk."""
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        if not self._folder_synced:
+            _sync_path(self._folder)
+            _sync_path(self._folder.parent)
+            self._folder_synced = True
+
+    def close(self) -> None:
+        if self._file.closed:
+            return
+        with self._file:
+            self._mcap.finish()
+            self.sync()
+            self.size_bytes = self._file.tell()
+        partial = self._folder / f".{METADATA}"
+        write_yaml(partial, {"rosbag2_bagfile_information": self._metadata()})
+        _sync_path(partial)
+        partial.replace(self._folder / METADATA)
+        _sync_path(self._folder)
+
+    def _log_time(self, stamp_ns: int) -> int:
+        """The stamp, moved on after a jump back: players sort by log time, and must keep the order of recording."""
+        earliest_ns = self._last_ns + 1 if self._count else 0
+        if stamp_ns + self._offset_ns < earliest_ns:
+            self._offset_ns = self._last_ns + GAP_AFTER_TIME_JUMP_NS - stamp_ns
+        return stamp_ns + self._offset_ns
+
+    def _metadata(self) -> dict[str, object]:
+        def extent() -> dict[str, object]:  # built twice, or the YAML would hold aliases
+            return {
+                "starting_time": {"nanoseconds_since_epoch": self._first_ns},
+                "duration": {"nanoseconds": self._last_ns - self._first_ns},
+                "message_count": self._count,
+            }
+
+        topic = {"name": self._topic, "type": COMPRESSED_IMAGE, "serialization_format": "cdr"}
+        return {
+            "version": METADATA_VERSION,
+            "storage_identifier": "mcap",
+            "compression_format": "",
+            "compression_mode": "",
+            "relative_file_paths": [BAG_FILE],
+            "files": [{"path": BAG_FILE, **extent()}],
+            "topics_with_message_count": [
+                {"topic_metadata": {**topic, "offered_qos_profiles": ""}, "message_count": self._count}
+            ],
+            **extent(),
+        }
+
+
+def _sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

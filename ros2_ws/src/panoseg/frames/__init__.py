@@ -1,0 +1,1 @@
+"""Camera frames, from messages, files and videos, as uint8 RGB."""
