@@ -1,0 +1,71 @@
+"""The wires themselves: spans in perspective that sag, in bundles, from under a pixel wide to close-ups."""
+
+import numpy as np
+
+from adapt_core.data.augment import Rng, log_uniform
+from adapt_core.wires.canvas import Stroke, cylinder_shade, grey, heading, paint, ripple, somewhere, trace
+from adapt_core.wires.structures import add_pole
+from panoseg.tasks import UNLABELLED
+
+# A wire's label reaches a little past its edge, as people draw it, so that the thinnest still form a solid line.
+LABEL_MARGIN = 0.6
+MIN_LABEL_RADIUS = 1.6
+# In grey levels. A wire that is fainter than this all along cannot be seen, so it is neither taught nor denied.
+MIN_CONTRAST = 4
+
+
+def add_span(rng: Rng, rgb: np.ndarray, label: np.ndarray) -> None:
+    """Wires that run the same way, towards one vanishing point; some spans end or bend at a pole."""
+    extent = float(np.hypot(*label.shape))
+    angle, anchor = rng.uniform(0, 2 * np.pi), somewhere(rng, label.shape)
+    forward, side = heading(angle), heading(angle + np.pi / 2)
+    width = log_uniform(rng, 0.5, 3.5) if rng.random() < 0.68 else log_uniform(rng, 3, 17)
+    gap = log_uniform(rng, 3 * width + 3, 150)
+    convergence = 1 - rng.random() ** 2 * 0.75
+    sag = extent * rng.choice([0.002, 0.015, 0.06], p=[0.5, 0.35, 0.15]) * rng.normal()
+    colour = wire_colour(rng)
+    at_pole = rng.random() < 0.12
+    if at_pole:
+        add_pole(rng, rgb, anchor)
+        gap = min(gap, 25)
+    onward = heading(angle + rng.normal(0, 0.4)) if at_pole and rng.random() < 0.7 else None
+    count = int(rng.choice([1, 2, 3, 4, 6], p=[0.25, 0.25, 0.25, 0.15, 0.1]))
+    places = (np.arange(count) - (count - 1) / 2 + rng.normal(0, 0.2, count)) * gap
+    if rng.random() < 0.15:
+        places = np.concatenate([places[:3], places[:3] + width * rng.uniform(1.3, 4) + 1.5])
+    for place in places:
+        own_width = width * np.exp(rng.normal(0, 0.2))
+        own_colour = colour * np.exp(rng.normal(0, 0.08)) if rng.random() < 0.85 else wire_colour(rng)
+        near = anchor - forward * extent + side * (place * (2 - convergence) + rng.normal(0, 0.08 * gap))
+        far = anchor + side * place * convergence + (0 if at_pole else forward * extent)
+        widths = own_width * (2 - convergence), own_width * convergence
+        add_wire(rng, rgb, label, trace(label.shape, near, far, widths, sag * rng.uniform(0.8, 1.2)), own_colour)
+        if onward is not None:
+            stroke = trace(label.shape, far, far + onward * extent, (widths[1], widths[1]), sag / 2)
+            add_wire(rng, rgb, label, stroke, own_colour)
+
+
+def wire_colour(rng: Rng) -> np.ndarray:
+    """Sunlit aluminium, which can be brighter than the sensor's white; weathered metal; or a black sheath."""
+    low, high = ((190, 310), (90, 200), (8, 80))[rng.choice(3, p=[0.42, 0.33, 0.25])]
+    return grey(rng, low, high, 0.05)
+
+
+def add_wire(rng: Rng, rgb: np.ndarray, label: np.ndarray, stroke: Stroke, colour: np.ndarray) -> None:
+    if not len(stroke.rows):
+        return
+    shade = cylinder_shade(rng, stroke) * np.exp(rng.uniform(0, 0.4) * ripple(rng, stroke.along, rng.uniform(50, 400)))
+    if rng.random() < 0.3:
+        twist = stroke.along / (stroke.radius.mean() + 0.5) * rng.uniform(0.3, 2) + stroke.across * 2
+        shade = shade * (1 + rng.uniform(0.03, 0.25) * np.sin(twist))
+    clearness = 1.0 if rng.random() < 0.7 else rng.uniform(0.45, 1)
+    alpha = stroke.coverage(rng.uniform(1, 2.4)) * clearness
+    before = rgb[stroke.rows, stroke.columns].astype(np.int16)
+    paint(rgb, stroke, colour * shade[:, None], alpha)
+
+    inside = np.abs(stroke.offset) <= np.maximum(stroke.radius + LABEL_MARGIN, MIN_LABEL_RADIUS)
+    rows, columns = stroke.rows[inside], stroke.columns[inside]
+    if inside.any() and np.abs(rgb[rows, columns] - before[inside]).mean() >= MIN_CONTRAST:
+        label[rows, columns] = 1
+    else:
+        label[rows, columns] = np.where(label[rows, columns] == 1, 1, UNLABELLED)

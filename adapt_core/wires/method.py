@@ -1,0 +1,47 @@
+"""Learning wires from pictures with labels, whether rendered, given or model-labelled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+from torch.nn import functional
+
+from adapt_core.data.augment import Rng
+from adapt_core.models.base import SegmentationModel, resize
+from adapt_core.training.device import training_device
+from adapt_core.training.inference import channels_first
+from adapt_core.training.method import Batch, Method, Sample
+from adapt_core.wires.source import WireSource
+from panoseg.tasks import UNLABELLED
+
+
+@dataclass(frozen=True)
+class Crops:
+    source: WireSource
+    side: int
+
+    def __call__(self, rng: Rng) -> Sample:
+        image, label = self.source.sample(rng, (self.side, self.side))
+        return {"image": image, "label": label}
+
+
+class WireTraining(Method):
+    def __init__(self, model: SegmentationModel, source: WireSource, rate: float) -> None:
+        super().__init__()
+        self.model, self.rate = model, rate
+        self.batch_size, side = (16, 384) if training_device().type == "cuda" else (4, 256)
+        self.sampler = Crops(source, side)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        return [{"params": list(self.model.parameters()), "lr": self.rate, "weight_decay": 0.02}]
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        label = batch["label"]
+        logits = self.model(channels_first(batch["image"])).logits.float()
+        margin = resize(logits[:, 1:] - logits[:, :1], label.shape[-2:])[:, 0]
+        known, wire = (label != UNLABELLED).float(), (label == 1).float()
+        cross_entropy = functional.binary_cross_entropy_with_logits(margin, wire, known)
+        found = margin.sigmoid() * known
+        # Wires are 2% of the pixels: Dice keeps "no wire anywhere" from being a good answer.
+        dice = 1 - (2 * (found * wire).sum() + 1) / (found.sum() + wire.sum() + 1)
+        return {"cross_entropy": 4 * cross_entropy, "dice": dice}

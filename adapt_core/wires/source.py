@@ -1,0 +1,65 @@
+"""The labelled source domain for power lines."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from adapt_core.data.augment import Rng, log_uniform, photograph, random_window, recolour, rescale, turn
+from adapt_core.wires import structures, terrain
+from adapt_core.wires.conductors import add_span
+from panoseg.tasks import UNLABELLED
+
+# What a scene may hold, from the ground up, and how often.
+FLAT_THINGS = ((terrain.add_paving, 0.12), (terrain.add_road, 0.35), (structures.add_shadows, 0.35))
+UPRIGHT_THINGS = (
+    (structures.add_building, 0.25),
+    (structures.add_fence, 0.15),
+    (structures.add_tree, 0.3),
+    (structures.add_tower, 0.25),
+    (structures.add_pole, 0.25),
+)
+
+
+class WireSource(Protocol):
+    def sample(self, rng: Rng, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """An RGB picture of `size` (width, height) and its label: 0 background, 1 wire, 255 unknown."""
+
+
+class RenderedWires:
+    """Renders scenes on generated ground and on `backgrounds`, photographs that hold no wires."""
+
+    def __init__(self, backgrounds: Sequence[np.ndarray] = ()) -> None:
+        self.backgrounds = backgrounds
+
+    def sample(self, rng: Rng, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        rgb = recolour(rng, turn(rng, self.ground(rng, size))[0])
+        for add, chance in FLAT_THINGS:
+            if rng.random() < chance:
+                add(rng, rgb)
+        if rng.random() < 0.2:
+            terrain.add_sky(rng, rgb)
+        for add, chance in UPRIGHT_THINGS:
+            if rng.random() < chance:
+                add(rng, rgb)
+        label = np.zeros(rgb.shape[:2], np.uint8)
+        for _ in range(rng.choice(4, p=[0.15, 0.5, 0.25, 0.1])):
+            add_span(rng, rgb, label)
+        if rng.random() < 0.12:
+            occlude(rng, rgb, label)
+        return photograph(rng, recolour(rng, rgb, 0.7)), label
+
+    def ground(self, rng: Rng, size: tuple[int, int]) -> np.ndarray:
+        if not len(self.backgrounds) or rng.random() < 0.4:
+            return terrain.ground(rng, size)
+        photo = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
+        crop = rescale(photo[random_window(rng, photo.shape, size, log_uniform(rng, 0.6, 1.8))], size)
+        exposure = (rng.uniform(70, 160) / (crop[::8, ::8].mean() + 1)) ** rng.random()
+        return np.asarray((crop * np.float32(exposure)).clip(0, 255), np.uint8)
+
+
+def occlude(rng: Rng, rgb: np.ndarray, label: np.ndarray) -> None:
+    """Put something in front of the wires. What it hides is left unlabelled."""
+    before = rgb.copy()
+    (structures.add_pole, structures.add_tower, structures.add_tree)[rng.integers(3)](rng, rgb)
+    label[(label == 1) & (rgb[..., 1] != before[..., 1])] = UNLABELLED
