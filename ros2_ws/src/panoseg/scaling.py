@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from panoseg.bundle.manifest import GRID, row_multiple
+from panoseg.bundle.manifest import GRID, MIN_PANORAMA_WIDTH, row_multiple
 from panoseg.engines.base import Result, Size, size_of
 
 
@@ -20,7 +20,7 @@ def network_size(frame_size: Size, input_size: Size) -> Size:
     aspect = frame_size[1] / frame_size[0]
     width, rows, most = input_size[0], row_multiple("panorama"), tallest(input_size)
     if width * aspect > most + rows:
-        width = max(GRID, int(most / aspect) // GRID * GRID)
+        width = min(width, max(MIN_PANORAMA_WIDTH, int(most / aspect) // GRID * GRID))
     return width, min(max(GRID, round(width * aspect / rows) * rows), most)
 
 

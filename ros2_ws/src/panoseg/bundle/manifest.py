@@ -21,6 +21,7 @@ MAX_FILES = 64
 MAX_REFERENCES = 16
 MAX_INPUT_SIDE = 8192
 GRID = 32  # the networks' coarsest stride
+MIN_PANORAMA_WIDTH = 2 * GRID  # layers that wrap around take up to two columns from the other side
 
 # One path component, since ids name folders in the store and file names are joined to the bundle's path.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]

@@ -22,13 +22,13 @@ def label_pixels(logits: np.ndarray, image: np.ndarray, manifest: Manifest) -> R
         raise EngineError(f"{manifest.id} gives logits of shape {logits.shape}, not {expected}; export it again")
     if not np.isfinite(logits).all():
         raise EngineError(f"{manifest.id} gives NaN or infinite logits; its weights are broken")
+    return labels_of(logits[0], stride, wrap=manifest.task == "panorama")
+
+
+def labels_of(logits: np.ndarray, stride: int, wrap: bool) -> Result:
+    """The best class and its probability after upsampling (K, h, w) logits by `stride`: 1, 2, 4 or 8."""
     if stride == 1:
-        return _best(logits[0])
-    return upsampled_labels(logits[0], stride, wrap=manifest.task == "panorama")
-
-
-def upsampled_labels(logits: np.ndarray, stride: int, wrap: bool) -> Result:
-    """The best class and its probability after upsampling (K, h, w) logits by an even `stride`."""
+        return _best(logits)
     classes, height, width = logits.shape
     rows = np.arange(-1, height + 1).clip(0, height - 1)
     columns = np.arange(-1, width + 1) % width if wrap else np.arange(-1, width + 1).clip(0, width - 1)

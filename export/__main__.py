@@ -1,0 +1,105 @@
+"""python -m export: turn a model into a bundle, and optionally deploy it."""
+
+import argparse
+import re
+from pathlib import Path
+
+from panoseg.errors import PanosegError, one_line_errors
+from panoseg.tasks import TASKS, Task
+
+DEFAULT_INPUT_SIZES: dict[Task, tuple[int, int]] = {"panorama": (2048, 1024), "powerline": (1024, 576)}
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*[xX\u00d7]\s*(\d+)\s*", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not WIDTHxHEIGHT, such as 1024x512")
+    return int(match[1]), int(match[2])
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m export", description="Turn a model into a bundle for the robot.")
+    parser.add_argument(
+        "model",
+        metavar="MODEL",
+        help="a bundle, a checkpoint file or folder, a Hugging Face name, "
+        "efficientvit-b0-cityscapes or powerline-starter",
+    )
+    parser.add_argument("--task", choices=TASKS, help="default: the bundle's; else powerline for a wire model")
+    parser.add_argument(
+        "--input-size",
+        type=parse_size,
+        metavar="WxH",
+        help="default: the bundle's; else 2048x1024 for panoramas (1024x512 suits CPUs) and 1024x576 for wires",
+    )
+    parser.add_argument(
+        "--frames", type=Path, metavar="PATH", help="a bag, folder or video to take reference frames from"
+    )
+    parser.add_argument("--topic", help="the image topic of --frames, if that bag has several")
+    parser.add_argument("--half", action="store_true", help="store the weights in fp16, for half the size")
+    parser.add_argument("--out", type=Path, metavar="BUNDLE", help="default: out/MODEL-WxH")
+    parser.add_argument(
+        "--deploy",
+        nargs="?",
+        const="",
+        metavar="STORE",
+        help="also deploy it, to PANOSEG_HOME, a folder or user@host[:folder]",
+    )
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    args = make_parser().parse_args(argv)
+    with one_line_errors():
+        run(args)
+
+
+def run(args: argparse.Namespace) -> None:
+    from itertools import islice
+
+    from adapt_core.models.loading import load_model
+    from export.bundle import export_bundle
+    from panoseg.bundle import BUILT_IN, Bundle
+    from panoseg.bundle.manifest import MANIFEST, WEIGHTS
+    from panoseg.tasks import WIRE_CLASSES
+
+    # Naming a bundle's weights file must not shed the bundle's verdict.
+    path = Path(args.model).expanduser()
+    folder = path.parent if path.name == WEIGHTS else path
+    source = Bundle.open(folder) if args.model in BUILT_IN or (folder / MANIFEST).is_file() else None
+    parent = source.manifest if source else None
+    model = load_model(args.model)
+    if not all(tensor.isfinite().all() for tensor in model.state_dict().values()):
+        raise PanosegError(f"{args.model} has NaN or infinite weights; export an earlier checkpoint")
+    task = args.task or (parent.task if parent else "powerline" if model.classes == WIRE_CLASSES else "panorama")
+    if parent and parent.task != task:
+        raise PanosegError(f"{args.model} is a {parent.task} bundle, not a {task} one; leave out --task")
+    size = args.input_size or (parent.input_size if parent else DEFAULT_INPUT_SIZES[task])
+    frames = [rgb for rgb, _ in source.references()] if source else []
+    if args.frames:
+        from panoseg.frames.sources import read_frames
+
+        frames = [frame.rgb for frame in islice(read_frames(args.frames, args.topic), 0, 30, 5)]
+    adapted, verdict = (parent.adapted, parent.verdict) if parent else (False, None)
+    bundle = export_bundle(
+        model,
+        args.out or Path("out", f"{folder.resolve().stem}-{size[0]}x{size[1]}"),
+        task=task,
+        input_size=size,
+        frames=frames,
+        parent=parent if adapted else None,  # a model that was never adapted is its own root
+        adapted=adapted,
+        judge=(lambda _: verdict) if verdict else None,
+        half=args.half,
+    )
+    width, height = bundle.manifest.input_size
+    print(f"Exported {bundle.manifest.id} ({model.architecture}, {width}x{height}) to {bundle.path}")
+    if args.deploy is not None:
+        from panoseg.remote import deploy
+
+        deploy(bundle, args.deploy or None)
+        print(f"Deployed it to {args.deploy or 'the local store'}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Exporting a model as a bundle."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from adapt_core.models.base import SegmentationModel
+from adapt_core.models.loading import load_model, save_model
+from export.graph import Flight, fp32_nodes, store_weights_as_half, to_onnx
+from export.references import choose_references
+from panoseg.bundle import Bundle, BundleError, Manifest, Verdict
+from panoseg.bundle.manifest import GRAPH, GRID, MANIFEST, MAX_INPUT_SIDE, MIN_PANORAMA_WIDTH, WEIGHTS, row_multiple
+from panoseg.bundle.writer import seal
+from panoseg.engines.base import Size
+from panoseg.engines.labelling import labels_of
+from panoseg.tasks import Task
+
+
+def export_bundle(
+    model: SegmentationModel,
+    out: Path,
+    *,
+    task: Task,
+    input_size: Size,
+    frames: Sequence[np.ndarray] = (),
+    parent: Manifest | None = None,
+    adapted: bool = False,
+    judge: Callable[[Bundle], Verdict] | None = None,
+    half: bool = False,
+) -> Bundle:
+    """Write `model` to the folder `out`, which appears whole or not at all, and replaces only an earlier bundle.
+
+    `frames` are candidates for reference frames. `judge` sees the finished bundle, and its verdict is sealed in.
+    `half` stores the weights in fp16, which halves the files; the graph still computes in fp32.
+    """
+    out = Path(out).expanduser().resolve()
+    check_destination(out)
+    if task == "powerline" and len(model.classes) != 2:
+        raise BundleError(f"a powerline model has 2 classes and this one has {len(model.classes)}; use --task panorama")
+    input_size = fitted_input_size(input_size, task)
+    panoramic = task == "panorama"
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
+        draft = Path(scratch, "bundle")
+        draft.mkdir()
+        save_model(model, draft / WEIGHTS, half)
+        # Everything else comes from the saved weights: in fp32, on the CPU, and free of what training attached.
+        model = load_model(draft / WEIGHTS)
+        graph = to_onnx(model, panoramic)
+        if half:
+            store_weights_as_half(graph)
+        (draft / GRAPH).write_bytes(graph.SerializeToString())
+        fields: dict[str, Any] = {
+            "task": task,
+            "architecture": model.architecture,
+            "classes": model.classes,
+            "licence": model.licence,
+            "input_size": input_size,
+            "stride": _stride(model),
+            "fp32_nodes": fp32_nodes(graph),
+            "parent_id": parent and parent.id,
+            "root_id": parent and parent.root_id,
+            "adapted": adapted,
+        }
+        references = choose_references(lambda rgb: float_mask(model, rgb, task), frames, task, input_size)
+        bundle = seal(draft, references, **fields)
+        if judge:
+            bundle.manifest.model_copy(update={"verdict": judge(bundle)}).write(draft)
+        check_destination(out)
+        if out.exists():
+            out.rename(Path(scratch, "replaced"))
+        draft.rename(out)
+    return Bundle.open(out, verify=False)
+
+
+@torch.inference_mode()
+def float_mask(model: SegmentationModel, rgb: np.ndarray, task: Task) -> np.ndarray:
+    """What the network, as trained and in fp32, gives for one input."""
+    panoramic = task == "panorama"
+    logits = Flight(model, panoramic)(torch.tensor(rgb)[None])[0].nan_to_num(0, 0, 0).numpy()
+    return labels_of(logits, len(rgb) // logits.shape[1], wrap=panoramic).mask
+
+
+def fitted_input_size(size: Size, task: Task) -> Size:
+    """The nearest size that the networks' strides divide."""
+    if not all(GRID <= side <= MAX_INPUT_SIDE for side in size):
+        raise BundleError(f"input size {size[0]}x{size[1]}: each side must be from {GRID} to {MAX_INPUT_SIDE}")
+    rows = row_multiple(task)
+    return max(MIN_PANORAMA_WIDTH, round(size[0] / GRID) * GRID), round(size[1] / rows) * rows
+
+
+def check_destination(out: Path) -> None:
+    """Refuse a path where an export would destroy anything but an earlier bundle."""
+    if not out.exists():
+        return
+    own = set()
+    if (out / MANIFEST).is_file():
+        own = {MANIFEST, *Manifest.read(out).files}
+    if not out.is_dir() or any(path.name not in own for path in out.iterdir()):
+        raise BundleError(f"{out} holds files that are no part of a bundle; choose a new or empty folder")
+
+
+@torch.inference_mode()
+def _stride(model: SegmentationModel) -> int:
+    return 2 * GRID // model(torch.zeros(1, 3, 2 * GRID, 2 * GRID)).logits.shape[-1]

@@ -1,0 +1,74 @@
+"""Exact rewrites that make a network faster in flight. Each gives the same logits, up to rounding."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from adapt_core.models.base import SegmentationModel, resize
+from adapt_core.models.blocks import MBConv
+from adapt_core.models.efficientvit import LinearAttention
+from adapt_core.models.mit import MixFfn
+from adapt_core.models.segformer import Decoder, SegFormer
+from export.wrapping import wrap
+
+FP32_SCOPE = "keep_fp32"  # the graph's nodes carry the names of the modules that made them
+
+
+@torch.no_grad()
+def rewritten(model: SegmentationModel, panoramic: bool) -> SegmentationModel:
+    """A copy for export. The ONNX exporter itself folds each BatchNorm into the convolution before it."""
+    model = copy.deepcopy(model).eval()
+    if isinstance(model, SegFormer):
+        model.decoder = FoldedDecoder(model.decoder)  # type: ignore[assignment]
+    for module in list(model.modules()):
+        if isinstance(module, LinearAttention):
+            _name_attention(module)
+        if panoramic and isinstance(module, MBConv):
+            _wrap_before_expanding(module.expand, module.filter.conv, dim=3)
+        if panoramic and isinstance(module, MixFfn):
+            _wrap_before_expanding(module.expand, module.mix, dim=2)
+    return model
+
+
+class FoldedDecoder(nn.Module):
+    """SegFormer's projections, fusion and BatchNorm as one layer per stage, at that stage's own size."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList()
+        norm = decoder.norm
+        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
+        layers = decoder.stage_layers(decoder.fusion.weight * scale[:, None])
+        for weight, _ in layers:
+            layer = nn.Conv2d(weight.shape[1], weight.shape[0], 1, bias=not self.layers)
+            layer.weight.copy_(weight[:, :, None, None])
+            self.layers.append(layer)
+        self.layers[0].bias.copy_(sum(bias for _, bias in layers) + norm.bias - norm.running_mean * scale)
+        self.classifier = decoder.classifier
+
+    def forward(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
+        fused, *coarser = (layer(tokens.permute(0, 3, 1, 2)) for layer, tokens in zip(self.layers, stages, strict=True))
+        for maps in coarser:
+            fused = fused + resize(maps, fused.shape[-2:])
+        features = fused.relu()
+        return self.classifier(features), features
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.forward = function
+
+
+def _name_attention(attention: LinearAttention) -> None:
+    attention.add_module(FP32_SCOPE, _Function(attention.attend))
+    vars(attention)["attend"] = getattr(attention, FP32_SCOPE)
+
+
+def _wrap_before_expanding(expand: nn.Module, convolution: nn.Conv2d, dim: int) -> None:
+    """`expand` works on each pixel alone, so the columns can be copied before it, where there are fewer channels."""
+    rows, columns = convolution.padding
+    convolution.padding = (rows, 0)
+    expand.register_forward_pre_hook(lambda _, inputs: wrap(inputs[0], columns, dim))
