@@ -1,0 +1,185 @@
+"""Changing the store. Every change ends in one rename, so readers take no lock and a kill leaves it whole."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timezone
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from panoseg.bundle import Bundle, BundleError, Manifest
+from panoseg.bundle.manifest import MANIFEST, digest
+from panoseg.home import panoseg_home
+from panoseg.store.state import Entry, State, Status, StoreError
+from panoseg.tasks import TASKS, Task
+
+KEPT_BUNDLES = 5  # per task, to roll back through
+KEPT_REFUSALS = 500
+_LOCK_TIMEOUT_S = 60
+
+
+def require_promoted(manifest: Manifest) -> None:
+    """Refuse a bundle that the gate rejected, or an adapted one that it never promoted."""
+    verdict = manifest.verdict
+    if verdict.decision == "promote" if verdict else not manifest.adapted:
+        return
+    why = ": ".join([verdict.decision.replace("_", " "), *verdict.reasons[:2]]) if verdict else "it has no verdict"
+    raise StoreError(
+        f"{manifest.id} was not promoted by the gate ({why}); "
+        "adapt again, or fly it at your own risk with `panoseg models deploy --force`"
+    )
+
+
+class Store:
+    def __init__(self, folder: Path | str | None = None) -> None:
+        self.home = Path(folder or panoseg_home()).expanduser()
+        self._models = self.home / "models"
+        self._bundles = self._models / "bundles"
+        self._state_file = self._models / "state.json"
+
+    def state(self) -> State:
+        try:
+            return State.model_validate_json(self._state_file.read_bytes())
+        except FileNotFoundError:
+            return State()
+        except ValidationError as error:
+            raise StoreError(
+                f"{self._state_file} is damaged or from a newer panoseg; upgrade, or delete it and deploy again"
+            ) from error
+
+    def open(self, entry: Entry, verify: bool = True) -> Bundle:
+        return Bundle.open(entry.folder if entry.built_in else self._bundles / entry.folder, verify=verify)
+
+    def current(self, task: Task) -> Bundle | None:
+        """The deployed bundle that the task's node serves, or will once it has passed its checks."""
+        entry = next((entry for entry in self.state().usable(task) if not entry.built_in), None)
+        return self.open(entry, verify=False) if entry else None
+
+    def find(self, bundle_id: str) -> Bundle | None:
+        for entries in self.state().tasks.values():
+            for entry in entries:
+                if entry.id == bundle_id or entry.built_in:
+                    with suppress(BundleError):
+                        if (bundle := self.open(entry, verify=False)).manifest.id == bundle_id:
+                            return bundle
+        return None
+
+    def deploy(self, bundle: Bundle | Path | str, force: bool = False) -> Bundle:
+        """Copy a bundle in and make it its task's newest. Returns the store's copy."""
+        source = Bundle.open(bundle)
+        manifest = source.manifest
+        if not force:
+            require_promoted(manifest)
+        # The verdict is no part of the id, so two bundles can share one.
+        folder = f"{manifest.id}.{digest(manifest.model_dump(mode='json'))[:8]}"
+        entry = Entry(id=manifest.id, folder=folder, root_id=manifest.root_id, deployed_at=datetime.now(timezone.utc))
+        with self._changing() as state:
+            entry.forced, entry.behind_hold = force, state.held
+            if earlier := state.lookup(manifest.task, folder):
+                if earlier.status == "refused" and not force:
+                    raise StoreError(f"the node refused {entry.id}: {earlier.reason}; `--force` has it tried again")
+                if earlier is state.last_good(manifest.task):
+                    entry.status, entry.behind_hold = earlier.status, False
+                state.entries(manifest.task).remove(earlier)
+            try:
+                self.open(entry)
+            except BundleError:
+                self._copy_in(source, self._bundles / folder)
+            state.entries(manifest.task).insert(0, entry)
+        return self.open(entry, verify=False)
+
+    def rollback(self, task: Task, serving: str | None = None) -> Entry:
+        """Withdraw the newest bundle, or all down to the folder `serving`. Returns the entry that serves next."""
+        with self._changing() as state:
+            usable = state.usable(task)
+            withdrawn = next((index for index, entry in enumerate(usable) if entry.folder == serving), 0) + 1
+            if withdrawn >= len(usable):
+                raise StoreError(f"{self.home} has no earlier {task} model to go back to; deploy the one you want")
+            # A bundle that was replaced before it ever flew is not "the previous model".
+            earlier = usable[withdrawn:]
+            target = next((entry for entry in earlier if entry.has_served), earlier[0])
+            for entry in usable[: usable.index(target)]:
+                entry.status = "rolled back"
+        return target
+
+    def hold(self) -> None:
+        with self._changing() as state:
+            state.held = True
+
+    def release(self) -> None:
+        with self._changing() as state:
+            state.held = False
+            for entries in state.tasks.values():
+                for entry in entries:
+                    entry.behind_hold = False
+
+    def record(self, task: Task, folder: str, status: Status, reason: str = "") -> None:
+        """Note what the node found. A rollback that came in meanwhile stands."""
+        with self._changing() as state:
+            entry = state.lookup(task, folder)
+            # The built-in model changes with the package, so its refusal must not outlive the node.
+            if entry and entry.usable and not (entry.built_in and status == "refused"):
+                entry.status, entry.reason = status, reason
+
+    @contextmanager
+    def _changing(self) -> Iterator[State]:
+        self._bundles.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._models / "lock").acquire(timeout=_LOCK_TIMEOUT_S)
+        except Timeout as error:
+            raise StoreError(f"another process has held {self._models} for a minute; wait or stop it") from error
+        with lock:
+            state = self.state()
+            yield state
+            kept = {folder for task in TASKS for folder in _forget_old(state, task)}
+            pending = self._state_file.with_suffix(".new")
+            pending.write_text(state.model_dump_json(indent=2))
+            _sync(pending)
+            pending.replace(self._state_file)
+            _sync(self._models)
+            for folder in self._bundles.iterdir():
+                if folder.name not in kept:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    def _copy_in(self, source: Bundle, destination: Path) -> None:
+        incoming = self._bundles / ".incoming"
+        shutil.rmtree(incoming, ignore_errors=True)
+        incoming.mkdir()
+        try:
+            for name in source.manifest.files:
+                (incoming / name).write_bytes(source.read(name))
+            source.manifest.write(incoming)
+            for name in (*source.manifest.files, MANIFEST, "."):
+                _sync(incoming / name)
+            shutil.rmtree(destination, ignore_errors=True)  # a damaged copy, if anything
+            incoming.rename(destination)
+            _sync(self._bundles)
+        finally:
+            shutil.rmtree(incoming, ignore_errors=True)
+
+
+def _forget_old(state: State, task: Task) -> set[str]:
+    """Drop the entries that nothing needs any more. Returns the folders whose files must stay."""
+    entries, usable = state.entries(task), state.usable(task)
+    needed = [
+        *usable[:KEPT_BUNDLES],
+        *[entry for entry in usable if entry.has_served][:2],
+        *[entry for entry in usable if not entry.behind_hold][:1],
+        *[entry for entry in entries if not entry.usable][:2],  # a node may not have let go of these yet
+    ]
+    roots = {entry.root_id for entry in needed}  # every log carries a copy of its model's root
+    folders = {entry.folder for entry in entries if entry in needed or entry.id in roots or entry.built_in}
+    refused = {entry.folder for entry in [entry for entry in entries if entry.status == "refused"][:KEPT_REFUSALS]}
+    entries[:] = [entry for entry in entries if entry.folder in folders or entry.folder in refused]
+    return folders
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
