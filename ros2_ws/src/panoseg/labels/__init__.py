@@ -1,0 +1,1 @@
+"""Ground truth: label images, and the classes file that says what their values mean."""

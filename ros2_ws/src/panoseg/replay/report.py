@@ -1,0 +1,146 @@
+"""One self-contained HTML page about a replay."""
+
+import base64
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+
+from panoseg.frames.stills import encode_jpeg
+from panoseg.overlay import palette
+from panoseg.replay.pictures import Pictures
+from panoseg.replay.run import Replay, Step
+from panoseg.replay.scores import Scorer
+from panoseg.replay.tables import headline, tables
+
+PAGE, VIDEO = "report.html", "overlay.mp4"
+GALLERY_FRAMES = 6
+CHART_POINTS = 300
+MAX_EMBEDDED_VIDEO_BYTES = 25 * 2**20
+MODEL_COLOURS = ("#1769aa", "#d9730d")
+
+
+class Exhibit(NamedTuple):
+    rank: float
+    caption: str
+    pictures: list[str]
+
+
+class Gallery:
+    """The few frames that rank highest. Only those are ever drawn."""
+
+    def __init__(self, title: str, last_caption: str, draw_last: Callable[[Pictures], np.ndarray]) -> None:
+        self.title, self.last_caption, self._draw_last = title, last_caption, draw_last
+        self.exhibits: list[Exhibit] = []
+
+    def offer(self, rank: float, caption: str, pictures: Pictures) -> None:
+        if len(self.exhibits) < GALLERY_FRAMES or rank > self.exhibits[-1].rank:
+            drawn = [
+                _embedded(encode_jpeg(rgb, 80), "image/jpeg") for rgb in (*pictures.overlays, self._draw_last(pictures))
+            ]
+            self.exhibits.append(Exhibit(rank, caption, drawn))
+            self.exhibits = sorted(self.exhibits, key=lambda exhibit: -exhibit.rank)[:GALLERY_FRAMES]
+
+
+def write_report(replay: Replay, steps: Iterable[Step], recording: Path, folder: Path) -> Path:
+    """Draw from `steps`, which runs the replay, and write the page and the video into `folder`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    has_video = find_spec("av") is not None
+    galleries = _watch(replay, steps, folder / VIDEO if has_video else None)
+    video = None
+    if has_video:
+        small = (folder / VIDEO).stat().st_size <= MAX_EMBEDDED_VIDEO_BYTES
+        video = _embedded((folder / VIDEO).read_bytes(), "video/mp4") if small else VIDEO
+    else:
+        replay.warn("no overlay video was made, since PyAV is missing; run `pip install av`")
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    page = environment.from_string((files("panoseg.replay") / "report.html").read_text(encoding="utf-8")).render(
+        recording=recording.resolve().name,
+        headline=headline(replay),
+        warnings=replay.warnings,
+        models=[track.manifest.id for track in replay.tracks],
+        legend=_class_colours(replay.tracks[0].manifest.classes),
+        tables=tables(replay),
+        confusions=[_confusion(track.scorer) for track in replay.tracks if track.scorer],
+        charts=_charts(replay),
+        galleries=[gallery for gallery in galleries if gallery.exhibits],
+        video=video,
+    )
+    (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")  # file names need not be UTF-8
+    return folder / PAGE
+
+
+def _watch(replay: Replay, steps: Iterable[Step], video_path: Path | None) -> list[Gallery]:
+    worst = Gallery("Worst frames", "the first model's errors, in red", Pictures.errors)
+    unsure = Gallery("Least confident frames", "confidence under 2/3, in red", Pictures.uncertainty)
+    differing = Gallery("Where the models differ most", "differences, in red", Pictures.difference)
+    with ExitStack() as stack:
+        video = None
+        if video_path:
+            from panoseg.replay.video import OverlayVideo  # PyAV is optional
+
+            video = stack.enter_context(closing(OverlayVideo(video_path)))
+        for step in steps:
+            pictures, seen = Pictures(replay, step), step.observations[0]
+            if seen.comparison:
+                error = seen.comparison.error
+                worst.offer(error, f"{step.name}: {error:.2%} of labelled pixels wrong", pictures)
+            elif not replay.labels:
+                unsure.offer(-seen.confidence, f"{step.name}: confidence {seen.confidence:.1f}%", pictures)
+            if replay.difference and (percent := replay.difference[-1]):
+                differing.offer(percent, f"{step.name}: {percent:.2f}% of pixels differ", pictures)
+            if video:
+                video.add(np.vstack(pictures.overlays), step.stamp_ns)
+    return [worst, unsure, differing]
+
+
+def _confusion(scorer: Scorer) -> dict[str, Any]:
+    rows = zip(scorer.names, scorer.confusion, strict=True)
+    return {
+        "columns": [*scorer.names, "other"][: scorer.confusion.shape[1]],
+        "rows": {name: (row / row.sum()).tolist() for name, row in rows if row.any()},
+    }
+
+
+def _charts(replay: Replay) -> list[dict[str, Any]]:
+    charts = []
+    for title, measure in {"Confidence, %": "confidence", "Flicker, %": "flicker", "Latency, ms": "latency_ms"}.items():
+        tracks = zip(replay.tracks, MODEL_COLOURS, strict=False)
+        charts.append(_chart(title, [(track.manifest.id, colour, getattr(track, measure)) for track, colour in tracks]))
+    charts.append(_chart("Differing pixels, %", [("between the models", "#555", replay.difference)]))
+    for track in replay.tracks:
+        colours, shares = (
+            _class_colours(track.manifest.classes),
+            dict(zip(track.manifest.classes, track.shares.T, strict=True)),
+        )
+        lines = [(name, colour, shares[name]) for name, colour in colours.items() if shares[name].any()]
+        charts.append(_chart(f"Class shares, %: {track.manifest.id}", lines))
+    return [chart for chart in charts if chart]
+
+
+def _chart(title: str, lines: Sequence[tuple[str, str, Any]]) -> dict[str, Any]:
+    """Polylines in a box of 100 by 100, averaged down to a few hundred points. Empty with too few frames."""
+    frames = len(lines[0][2]) if lines else 0
+    if frames < 2:
+        return {}
+    means = [[part.mean() for part in np.array_split(np.array(line[2]), min(frames, CHART_POINTS))] for line in lines]
+    top = float(np.max(means)) or 1.0
+    drawn = []
+    for (name, colour, _), values in zip(lines, means, strict=True):
+        places = zip(np.linspace(0, 100, len(values)), 100 - 100 * np.array(values) / top, strict=True)
+        drawn.append((name, colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in places)))
+    return {"title": title, "top": f"{top:.3g}" if top < 100 else f"{top:.0f}", "lines": drawn}
+
+
+def _class_colours(classes: Sequence[str]) -> dict[str, str]:
+    colours = zip(classes, palette(classes), strict=False)
+    return {name: f"#{colour.tobytes().hex()}" for name, colour in colours if name != "background"}
+
+
+def _embedded(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -1,0 +1,151 @@
+"""The replay loop. Reading, decoding, inference and writing overlap, so that the engine does not wait."""
+
+import logging
+import os
+import time
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from panoseg.camera import Camera
+from panoseg.errors import PanosegError
+from panoseg.frames.frame import Frame, FrameError, Size
+from panoseg.frames.sources import read_frames
+from panoseg.frames.stills import encode_png
+from panoseg.labels.forms import Labels
+from panoseg.replay.overlap import mapped, prefetched
+from panoseg.replay.scores import ClassScorer, Scorer, WireScorer
+from panoseg.replay.track import Observation, Track
+from panoseg.segmenter import Result, Segmenter
+from panoseg.tasks import UNLABELLED
+
+THREADS = min(6, os.cpu_count() or 1)
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class Step:
+    """One frame on its way through the loop. The lists have an entry for each model."""
+
+    name: str
+    stamp_ns: int
+    size: Size
+    views: list[np.ndarray]  # possibly smaller than `size`
+    results: list[Result] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
+    label: np.ndarray | None = None
+    difference: np.ndarray | None = None  # where two models name different classes
+
+
+class Replay:
+    """One or two models over a recording. `masks` takes the first model's."""
+
+    def __init__(
+        self, segmenters: Sequence[Segmenter], labels: Labels | None = None, masks: Path | None = None
+    ) -> None:
+        self.labels, self._masks = labels, masks
+        self.tracks = [Track(segmenter, labels and _scorer(segmenter, labels)) for segmenter in segmenters]
+        self.task = self.tracks[0].manifest.task
+        self.warnings: list[str] = []
+        self.difference = array("f")  # percent of each frame
+        self._camera = segmenters[0].camera or Camera()
+        self._used_labels: set[Path] = set()
+        self._seconds = 0.0
+        self._as_first = _renumbering(self.tracks[-1].manifest.classes, self.tracks[0].manifest.classes)
+
+    def run(self, recording: Path, topic: str | None = None) -> Iterator[Step]:
+        start = time.perf_counter()
+        decoded = mapped(self._decode, prefetched(read_frames(recording, topic, self.warn)), THREADS)
+        for step in mapped(self._finish, map(self._segment, filter(None, decoded)), THREADS):
+            for track, observation in zip(self.tracks, step.observations, strict=True):
+                track.add(observation)
+            if step.difference is not None:
+                self.difference.append(100 * np.count_nonzero(step.difference) / step.difference.size)
+            yield step
+        self._seconds = time.perf_counter() - start
+        if not self.tracks[0].latency_ms:
+            raise PanosegError(f"no frame of {recording} could be decoded: {self.warnings[-1]}")
+        if self.labels:
+            self._check_labels_used(self.labels, step.name)
+
+    def summary(self) -> dict[str, Any]:
+        first, *others = (track.summary() for track in self.tracks)
+        frames = len(self.tracks[0].latency_ms)
+        summary = {"frames": frames, **first, "frames_per_second": round(frames / self._seconds, 2)}
+        if self.labels and (scorer := self.tracks[0].scorer):
+            summary |= {"labelled_frames": len(scorer.counts), "label_form": self.labels.form}
+        if others:
+            summary |= {"against": others[0], "differing_pixels_percent": round(float(np.mean(self.difference)), 3)}
+        return summary | {"warnings": self.warnings}
+
+    def warn(self, text: str) -> None:
+        logger.warning("warning: %s", text)
+        self.warnings.append(text)
+
+    def _decode(self, frame: Frame) -> Step | None:
+        panorama = self.task == "panorama"
+        size = self._camera.panorama_size(frame.size) if panorama else frame.size
+        try:
+            # Smallest first, or one model would be handed the other's larger decode and score differently.
+            needed = [track.segmenter.needed_size(size) for track in self.tracks]
+            pixels = {least: frame.reduced(least) for least in sorted(needed)}
+        except FrameError as error:
+            self.warn(f"skipped frame {frame.name}: {error}")
+            return None
+        views = {least: self._camera.panorama(rgb) if panorama else rgb for least, rgb in pixels.items()}
+        return Step(frame.name, frame.stamp_ns, size, [views[least] for least in needed])
+
+    def _segment(self, step: Step) -> Step:
+        for track, view in zip(self.tracks, step.views, strict=True):
+            start = time.perf_counter()
+            step.results.append(track.segmenter(view, output_size=step.size))
+            step.seconds.append(time.perf_counter() - start)
+        return step
+
+    def _finish(self, step: Step) -> Step:
+        if self._masks:
+            path = self._masks / f"{step.name}.png"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(encode_png(step.results[0].mask))
+        if self.labels and (label_path := self.labels.files.find(step.name)):
+            step.label = self.labels.read(label_path)
+            self._used_labels.add(label_path)
+            if (size := step.label.shape[::-1]) != step.size:
+                sizes = ["x".join(map(str, sides)) for sides in (size, step.size)]
+                raise PanosegError(f"{label_path} is {sizes[0]} but its frame is {sizes[1]}; label it at that size")
+        for track, result, seconds in zip(self.tracks, step.results, step.seconds, strict=True):
+            step.observations.append(track.observe(result, seconds, step.label))
+        if len(step.results) == 2:
+            step.difference = step.results[0].mask != cv2.LUT(step.results[1].mask, self._as_first)
+        return step
+
+    def _check_labels_used(self, labels: Labels, frame_name: str) -> None:
+        paths = labels.files.paths
+        unused = [path for path in paths if path not in self._used_labels]
+        if len(unused) == len(paths):
+            raise PanosegError(
+                f"no label in {labels.files.folder} is named after a frame: "
+                f"found {paths[0].name}, expected names such as {frame_name}.png"
+            )
+        if unused:
+            self.warn(f"{len(unused)} of {len(paths)} labels match no frame and were not scored, such as {unused[0]}")
+
+
+def _scorer(segmenter: Segmenter, labels: Labels) -> Scorer:
+    manifest = segmenter.bundle.manifest
+    if manifest.task == "powerline":
+        return WireScorer(manifest.classes)
+    return ClassScorer(labels.groups, manifest.classes)
+
+
+def _renumbering(classes: Sequence[str], target: Sequence[str]) -> np.ndarray:
+    table = np.full(256, UNLABELLED, np.uint8)
+    table[: len(classes)] = [target.index(name) if name in target else UNLABELLED for name in classes]
+    return table

@@ -1,0 +1,71 @@
+"""What one model did over a recording."""
+
+from array import array
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from panoseg.replay.scores import Comparison, Scorer
+from panoseg.segmenter import Result, Segmenter
+from panoseg.tasks import UNLABELLED
+
+SAMPLE_GRID = (256, 128)
+PERCENTILES = (50, 90, 99)
+
+
+class Observation(NamedTuple):
+    """One model on one frame. The measures that need no labels come from a grid of samples."""
+
+    seconds: float
+    samples: np.ndarray
+    shares: np.ndarray
+    confidence: float
+    comparison: Comparison | None
+
+
+class Track:
+    def __init__(self, segmenter: Segmenter, scorer: Scorer | None) -> None:
+        self.segmenter, self.scorer = segmenter, scorer
+        self.manifest = segmenter.bundle.manifest
+        self.latency_ms, self.confidence, self.flicker, self._shares = (array("f") for _ in range(4))
+        self._recent: list[np.ndarray] = []
+
+    @property
+    def shares(self) -> np.ndarray:
+        """Percent of the labelled pixels, frame by class."""
+        return np.array(self._shares).reshape(-1, len(self.manifest.classes))
+
+    def observe(self, result: Result, seconds: float, label: np.ndarray | None) -> Observation:
+        """Changes nothing, so frames can be observed on several threads."""
+        samples, confidence = (cv2.resize(plane, SAMPLE_GRID, interpolation=cv2.INTER_NEAREST) for plane in result)
+        labelled = samples != UNLABELLED
+        percent = 100 / max(np.count_nonzero(labelled), 1)
+        shares = np.bincount(samples[labelled], minlength=len(self.manifest.classes)) * percent
+        comparison = self.scorer.compare(result.mask, label) if self.scorer and label is not None else None
+        return Observation(seconds, samples, shares, float(confidence[labelled].sum()) / 255 * percent, comparison)
+
+    def add(self, seen: Observation) -> None:
+        self.latency_ms.append(1000 * seen.seconds)
+        self.confidence.append(seen.confidence)
+        self._shares.extend(seen.shares.tolist())
+        self._recent = [*self._recent[-2:], seen.samples]
+        if len(self._recent) == 3:  # motion changes a pixel's class; flicker changes it back at once
+            before, between, after = self._recent
+            self.flicker.append(100 * np.count_nonzero((before == after) & (between != after)) / after.size)
+        if self.scorer and seen.comparison:
+            self.scorer.add(seen.comparison)
+
+    def summary(self) -> dict[str, Any]:
+        latency = {f"p{rank}": round(float(np.percentile(self.latency_ms, rank)), 2) for rank in PERCENTILES}
+        shares = self.shares.mean(axis=0, dtype=float).round(3).tolist()
+        return {
+            **(self.scorer.scores() if self.scorer else {}),
+            "model": self.manifest.id,
+            "backend": self.segmenter.backend,
+            "precision": self.segmenter.precision,
+            "latency_ms": {**latency, "max": round(max(self.latency_ms), 2)},
+            "confidence_percent": round(float(np.mean(self.confidence)), 2),
+            "flicker_percent": round(float(np.mean(self.flicker)), 2) if self.flicker else None,
+            "class_shares_percent": dict(zip(self.manifest.classes, shares, strict=True)),
+        }
