@@ -1,0 +1,104 @@
+"""The disk side of the recorder: when a log opens, syncs and closes, and what it may take of the disk."""
+
+import math
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from panoseg.bundle import Bundle
+from panoseg.camera import Camera
+from panoseg.errors import PanosegError
+from panoseg.logs.catalog import all_logs
+from panoseg.logs.disk import logs_folder, sweep
+from panoseg.logs.log import CLOSE_REQUESTED
+from panoseg.logs.space import Limits, Space
+from panoseg.logs.writer import LogWriter, Still, bundle_files, next_log_info, recover
+from panoseg.tasks import Task
+
+SYNC_SECONDS = 0.5
+# What a frame and a log take on top of the JPEG data: record headers and indexes; metadata and the camera file.
+FRAME_OVERHEAD = 512
+LOG_OVERHEAD = 16_384
+
+
+class Keeper:
+    """Used by one thread. After an OSError, call `abandon`."""
+
+    def __init__(self, home: Path, task: Task, camera: Camera, limits: Limits, say: Callable[[str], object]) -> None:
+        self._home, self._task, self._camera, self._limits, self._say = home, task, camera, limits, say
+        self.space = Space(home, task, limits, say)
+        self.writer: LogWriter | None = None
+        self.models: tuple[Bundle, Bundle | None] | None = None
+        self._logged_models: tuple[Bundle, Bundle | None] | None = None
+        self._flight: str | None = None
+        self._unsynced_since = math.inf
+
+    def write(self, still: Still, now: float) -> None:
+        if self.writer and self.writer.frame_bytes + len(still.jpeg) > self._limits.log_bytes:
+            self.close()
+        if self.writer:
+            self.space.claim(len(still.jpeg) + FRAME_OVERHEAD)
+            self.writer.write(still)
+            self._unsynced_since = min(self._unsynced_since, now)
+        else:
+            self._open(still)
+
+    def tend(self, now: float) -> None:
+        if self.writer and now - self._unsynced_since >= SYNC_SECONDS:
+            self.writer.sync()
+            self._unsynced_since = math.inf
+        self._copy_models()
+
+    @property
+    def close_requested(self) -> bool:
+        return self.writer is not None and self.writer.log.has(CLOSE_REQUESTED)
+
+    def close(self) -> None:
+        if writer := self.writer:
+            with suppress(PanosegError, OSError):
+                self._copy_models()
+            self.writer = None
+            writer.close()
+
+    def abandon(self) -> None:
+        if writer := self.writer:
+            self.writer = None
+            writer.abandon()
+
+    def _open(self, first: Still) -> None:
+        logs_folder(self._home).mkdir(parents=True, exist_ok=True)
+        self.space.measure()
+        self.space.claim(len(first.jpeg) + FRAME_OVERHEAD + LOG_OVERHEAD + len(self._camera.body_png or b""))
+        info = next_log_info(self._home, self._task, self._flight)
+        self.writer = LogWriter(self._home, info, self._camera, first)
+        self._flight, self._logged_models = info.flight, None
+        self._copy_models()
+
+    def _copy_models(self) -> None:
+        models = self.models
+        if not self.writer or not models or models is self._logged_models:
+            return
+        bundle, root = models
+        root = bundle if bundle.manifest.root_id == bundle.manifest.id else root
+        try:
+            for model in (bundle, root):
+                if model and not self.writer.holds(model):
+                    self.space.claim(sum(path.stat().st_size for path in bundle_files(model)))
+                    self.writer.copy_in(model)
+        except FileNotFoundError as error:
+            self._say(f"the log gets no copy of its model, since {error.filename} is gone")
+        else:
+            self.writer.name_models(bundle.manifest.id, root.manifest.id if root else None)
+            self.space.measure()
+        self._logged_models = models
+
+    def tidy(self) -> None:
+        """Clear up after recorders that died. It shares no state with the rest, so it may run beside it."""
+        with suppress(OSError):
+            sweep(logs_folder(self._home))
+        for log in all_logs(self._home, self._task):
+            with suppress(PanosegError, OSError):
+                if log.is_own and log.was_cut_short and shutil.disk_usage(log.path).free > 2 * log.size_bytes:
+                    recover(log)
+                    self._say(f"recovered {log.info.frames} frames of log {log.path.name}, which was cut short")

@@ -1,0 +1,134 @@
+"""One log on disk: a rosbag2 bag with its task, its camera file and copies of the models that saw it."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from panoseg.bundle import Bundle
+from panoseg.camera import CAMERA_FILE, Camera
+from panoseg.errors import PanosegError
+from panoseg.logs.disk import locked, sync
+from panoseg.tasks import Task
+
+INFO_FILE = "log.json"
+BUNDLES_FOLDER = "bundles"
+# Empty files that say what has happened to a log. They belong to this machine and do not travel with a copy.
+RECORDING = ".recording"
+CLOSE_REQUESTED = ".close-requested"
+PULLED = ".pulled"
+COPY = ".copy"
+
+PlainName = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")]
+
+
+class LogInfo(BaseModel):
+    format_version: Literal[1] = 1
+    name: PlainName
+    task: Task
+    flight: PlainName
+    started: float
+    ended: float
+    frames: int = 0
+    new_views: int = 0
+    recovered: bool = False
+    bundle_id: PlainName | None = None
+    root_id: PlainName | None = None
+
+    @property
+    def topic(self) -> str:
+        return f"/{self.task}/image/compressed"
+
+    def write(self, folder: Path) -> None:
+        partial = folder / f".{INFO_FILE}"
+        partial.write_text(self.model_dump_json(indent=2) + "\n")
+        sync(partial)
+        partial.replace(folder / INFO_FILE)
+
+
+@dataclass(frozen=True)
+class Log:
+    path: Path
+    info: LogInfo
+
+    @classmethod
+    def at(cls, path: Path | str) -> "Log | None":
+        """The log in a folder, or the one that holds an MCAP file; None for anything else."""
+        folder = Path(path).parent if Path(path).suffix == ".mcap" and Path(path).is_file() else Path(path)
+        if not (folder / INFO_FILE).is_file():
+            return None
+        try:
+            return cls(folder, LogInfo.model_validate_json((folder / INFO_FILE).read_bytes()))
+        except ValidationError as error:
+            raise PanosegError(
+                f"{folder / INFO_FILE} is damaged or from a newer panoseg ({error.errors()[0]['msg']}): "
+                "update panoseg, or remove that file to read the log as a plain bag"
+            ) from error
+
+    @property
+    def task(self) -> Task:
+        return self.info.task
+
+    @cached_property
+    def camera(self) -> Camera:
+        return Camera.load(self.path / CAMERA_FILE) if (self.path / CAMERA_FILE).exists() else Camera()
+
+    @cached_property
+    def bundle(self) -> Bundle | None:
+        """The model that was serving when the log ended."""
+        return self._open_bundle(self.info.bundle_id)
+
+    @cached_property
+    def root_bundle(self) -> Bundle | None:
+        """The model from which that one descends."""
+        return self._open_bundle(self.info.root_id)
+
+    def _open_bundle(self, bundle_id: str | None) -> Bundle | None:
+        return Bundle.open(self.path / BUNDLES_FOLDER / bundle_id) if bundle_id else None
+
+    def has(self, marker: str) -> bool:
+        return (self.path / marker).exists()
+
+    def mark(self, marker: str) -> None:
+        (self.path / marker).touch()
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a recorder is writing it. A log whose writer died is closed."""
+        try:
+            with locked(self.path / RECORDING, fcntl.LOCK_SH | fcntl.LOCK_NB):
+                return False
+        except FileNotFoundError:
+            return False
+        except BlockingIOError:
+            return True
+
+    @property
+    def was_cut_short(self) -> bool:
+        return not self.is_open and self.has(RECORDING)
+
+    @property
+    def is_own(self) -> bool:
+        """Recorded on this machine, and not renamed or moved by someone who means to keep it."""
+        return self.path.name == self.info.name and not self.path.is_symlink() and not self.has(COPY)
+
+    def files(self) -> list[Path]:
+        """What a copy of the log consists of."""
+        return sorted(path for path in self.path.rglob("[!.]*") if path.is_file())
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(path.stat().st_size for path in self.files())
+
+    @contextmanager
+    def reading(self) -> Iterator["Log"]:
+        """No recorder deletes the log while this is held."""
+        with locked(self.path, fcntl.LOCK_SH):
+            if not self.has(INFO_FILE):
+                raise PanosegError(f"{self.path} was just deleted to make room: choose a newer log")
+            yield self

@@ -1,0 +1,126 @@
+"""Writing one log, and finishing one whose writer died."""
+
+import fcntl
+import shutil
+import time
+import uuid
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from panoseg.bags.reader import METADATA
+from panoseg.bags.writer import BAG_FILE, BagWriter
+from panoseg.bundle import Bundle
+from panoseg.bundle.manifest import MANIFEST
+from panoseg.camera import Camera
+from panoseg.frames.sources import read_frames
+from panoseg.logs.catalog import all_logs
+from panoseg.logs.disk import locked, logs_folder, publish, scratch
+from panoseg.logs.log import BUNDLES_FOLDER, CLOSE_REQUESTED, PULLED, RECORDING, Log, LogInfo
+from panoseg.tasks import Task
+
+FLIGHT_GAP_SECONDS = 600.0
+
+
+class Still(NamedTuple):
+    jpeg: bytes
+    stamp_ns: int
+    frame_id: str
+    new_view: bool
+
+
+def next_log_info(home: Path, task: Task, own_flight: str | None) -> LogInfo:
+    """A log continues the flight of the one before it after a short dropout or a crash, unless that was pulled."""
+    now = time.time()
+    name = f"{task}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{uuid.uuid4().hex[:6]}"
+    flight, started = name, now
+    if earlier := [log for log in all_logs(home, task) if log.is_own]:
+        last = earlier[-1]
+        # A board with no clock battery boots in the past, and the order of its logs must survive that.
+        started = max(now, last.info.started + 0.001)
+        interrupted = last.info.flight == own_flight or last.was_cut_short or last.info.recovered
+        handed_over = last.has(PULLED) or last.has(CLOSE_REQUESTED)
+        if interrupted and not handed_over and abs(now - last.info.ended) < FLIGHT_GAP_SECONDS:
+            flight = last.info.flight
+    return LogInfo(name=name, task=task, flight=flight, started=started, ended=now)
+
+
+def bundle_files(bundle: Bundle) -> list[Path]:
+    return [bundle.path / name for name in (MANIFEST, *bundle.manifest.files)]
+
+
+class LogWriter:
+    """The log appears under its name together with its first frame, so that every log can be opened."""
+
+    def __init__(self, home: Path, info: LogInfo, camera: Camera, first: Still) -> None:
+        self.log = Log(logs_folder(home) / info.name, info)
+        with scratch(logs_folder(home)) as folder, ExitStack() as undo:
+            camera.save(folder)
+            (folder / RECORDING).touch()
+            undo.enter_context(locked(folder / RECORDING, fcntl.LOCK_EX))
+            self._bag = undo.enter_context(closing(BagWriter(folder, info.topic)))
+            self.write(first)
+            self._bag.sync()
+            info.write(folder)
+            publish(folder, self.log.path)
+            self._bag._folder = self.log.path
+            self._resources = undo.pop_all()
+
+    @property
+    def frame_bytes(self) -> int:
+        return self._bag.size_bytes
+
+    def write(self, still: Still) -> None:
+        self._bag.write(still.jpeg, still.stamp_ns, still.frame_id)
+        self.log.info.frames += 1
+        self.log.info.new_views += still.new_view
+
+    def holds(self, bundle: Bundle) -> bool:
+        return (self.log.path / BUNDLES_FOLDER / bundle.manifest.id).exists()
+
+    def copy_in(self, bundle: Bundle) -> None:
+        with scratch(self.log.path.parent) as folder:
+            folder.mkdir()
+            for path in bundle_files(bundle):
+                shutil.copyfile(path, folder / path.name)
+            (self.log.path / BUNDLES_FOLDER).mkdir(exist_ok=True)
+            publish(folder, self.log.path / BUNDLES_FOLDER / bundle.manifest.id)
+
+    def name_models(self, bundle_id: str, root_id: str | None) -> None:
+        """Point to these copies, and drop the others."""
+        self.log.info.bundle_id, self.log.info.root_id = bundle_id, root_id
+        self.sync()
+        for folder in (self.log.path / BUNDLES_FOLDER).iterdir():
+            if folder.name not in (bundle_id, root_id):
+                shutil.rmtree(folder)
+
+    def sync(self) -> None:
+        self._bag.sync()
+        self.log.info.ended = time.time()
+        self.log.info.write(self.log.path)
+
+    def close(self) -> None:
+        with self._resources:
+            self.sync()
+            self._bag.close()
+            (self.log.path / RECORDING).unlink()
+
+    def abandon(self) -> None:
+        """Let go after a failed write, and leave the log to `recover`."""
+        with suppress(OSError):
+            self._resources.close()
+
+
+def recover(log: Log) -> None:
+    """Write a bag that was cut short again, with the index and the metadata that standard tools need."""
+    with locked(log.path, fcntl.LOCK_EX | fcntl.LOCK_NB), scratch(log.path.parent) as folder:
+        log.info.frames, log.info.recovered = 0, True
+        with closing(BagWriter(folder, log.info.topic)) as bag:
+            for frame in read_frames(log.path / BAG_FILE):
+                if frame.jpeg:
+                    bag.write(frame.jpeg, frame.stamp_ns, frame.frame_id)
+                    log.info.frames += 1
+        for name in (BAG_FILE, METADATA):
+            (folder / name).replace(log.path / name)
+        log.info.write(log.path)
+        (log.path / RECORDING).unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+"""Where a store is: a folder on this machine, or one on a robot that ssh can reach."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from panoseg.errors import PanosegError
+from panoseg.home import panoseg_home
+
+_REMOTE = re.compile(r"(?P<user>[^/@:]+)@(?P<host>\[[^/\]]+\]|[^/:]*)(?::(?P<folder>.*))?", re.DOTALL)
+_PLAIN_HOST = re.compile(r"\w[\w.-]*@[\w:][\w.:%-]*")
+
+
+@dataclass(frozen=True)
+class Location:
+    host: str | None
+    folder: str  # empty for that machine's PANOSEG_HOME
+
+    @classmethod
+    def parse(cls, store: str | Path | None) -> "Location":
+        """A folder, or user@host[:folder]."""
+        match = _REMOTE.fullmatch(store) if isinstance(store, str) else None
+        if not match:
+            if isinstance(store, str) and re.match(r"[^/]+[:@]", store) and not Path(store).exists():
+                raise PanosegError(f"is {store!r} a robot or a folder? Write user@host[:folder], or ./{store}")
+            return cls(None, str(store or ""))
+        host = f"{match['user']}@{match['host'].strip('[]')}"
+        if not _PLAIN_HOST.fullmatch(host):
+            raise PanosegError(f"{store!r} is not user@host[:folder]; write a folder of that name as ./{store}")
+        if re.fullmatch(r"\d+(:.*)?", match["folder"] or ""):
+            raise PanosegError(
+                f"{store!r} seems to name a port: set Port in ~/.ssh/config, or write a folder as ./NAME"
+            )
+        return cls(host, match["folder"] or "")
+
+    @property
+    def home(self) -> Path:
+        """The folder of a store on this machine."""
+        return Path(self.folder).expanduser() if self.folder else panoseg_home()
+
+    def __str__(self) -> str:
+        if self.host:
+            return f"{self.host}:{self.folder}" if self.folder else self.host
+        return str(self.home)
