@@ -36,6 +36,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--frames", type=Path, metavar="PATH", help="a bag, folder or video to take reference frames from"
     )
     parser.add_argument("--topic", help="the image topic of --frames, if that bag has several")
+    parser.add_argument(
+        "--seamless", action="store_true", help="join a panorama's left and right edges, as adapted models always do"
+    )
     parser.add_argument("--half", action="store_true", help="store the weights in fp16, for half the size")
     parser.add_argument("--out", type=Path, metavar="BUNDLE", help="default: out/MODEL-WxH")
     parser.add_argument(
@@ -91,6 +94,7 @@ def run(args: argparse.Namespace) -> None:
         adapted=adapted,
         judge=(lambda _: verdict) if verdict else None,
         half=args.half,
+        seamless=args.seamless or bool(parent and parent.seamless),
     )
     width, height = bundle.manifest.input_size
     print(f"Exported {bundle.manifest.id} ({model.architecture}, {width}x{height}) to {bundle.path}")

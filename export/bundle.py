@@ -31,18 +31,20 @@ def export_bundle(
     adapted: bool = False,
     judge: Callable[[Bundle], Verdict] | None = None,
     half: bool = False,
+    seamless: bool | None = None,
 ) -> Bundle:
     """Write `model` to the folder `out`, which appears whole or not at all, and replaces only an earlier bundle.
 
     `frames` are candidates for reference frames. `judge` sees the finished bundle, and its verdict is sealed in.
     `half` stores the weights in fp16, which halves the files; the graph still computes in fp32.
+    `seamless` joins a panorama's edges. By default an adapted model is seamless, and any other flies as published.
     """
     out = Path(out).expanduser().resolve()
     check_destination(out)
     if task == "powerline" and len(model.classes) != 2:
         raise BundleError(f"a powerline model has 2 classes and this one has {len(model.classes)}; use --task panorama")
     input_size = fitted_input_size(input_size, task)
-    panoramic = task == "panorama"
+    seamless = task == "panorama" and (adapted if seamless is None else seamless)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=out.parent) as scratch:
         draft = Path(scratch, "bundle")
@@ -50,7 +52,7 @@ def export_bundle(
         save_model(model, draft / WEIGHTS, half)
         # Everything else comes from the saved weights: in fp32, on the CPU, and free of what training attached.
         model = load_model(draft / WEIGHTS)
-        graph = to_onnx(model, panoramic)
+        graph = to_onnx(model, seamless)
         if half:
             store_weights_as_half(graph)
         (draft / GRAPH).write_bytes(graph.SerializeToString())
@@ -61,12 +63,13 @@ def export_bundle(
             "licence": model.licence,
             "input_size": input_size,
             "stride": _stride(model),
+            "seamless": seamless,
             "fp32_nodes": fp32_nodes(graph),
             "parent_id": parent and parent.id,
             "root_id": parent and parent.root_id,
             "adapted": adapted,
         }
-        references = choose_references(lambda rgb: float_mask(model, rgb, task), frames, task, input_size)
+        references = choose_references(lambda rgb: float_mask(model, rgb, seamless), frames, task, input_size)
         bundle = seal(draft, references, **fields)
         if judge:
             bundle.manifest.model_copy(update={"verdict": judge(bundle)}).write(draft)
@@ -78,11 +81,10 @@ def export_bundle(
 
 
 @torch.inference_mode()
-def float_mask(model: SegmentationModel, rgb: np.ndarray, task: Task) -> np.ndarray:
+def float_mask(model: SegmentationModel, rgb: np.ndarray, seamless: bool) -> np.ndarray:
     """What the network, as trained and in fp32, gives for one input."""
-    panoramic = task == "panorama"
-    logits = Flight(model, panoramic)(torch.tensor(rgb)[None])[0].nan_to_num(0, 0, 0).numpy()
-    return labels_of(logits, len(rgb) // logits.shape[1], wrap=panoramic).mask
+    logits = Flight(model, seamless)(torch.tensor(rgb)[None])[0].nan_to_num(0, 0, 0).numpy()
+    return labels_of(logits, len(rgb) // logits.shape[1], wrap=seamless).mask
 
 
 def fitted_input_size(size: Size, task: Task) -> Size:

@@ -17,7 +17,7 @@ FP32_SCOPE = "keep_fp32"  # the graph's nodes carry the names of the modules tha
 
 
 @torch.no_grad()
-def rewritten(model: SegmentationModel, panoramic: bool) -> SegmentationModel:
+def rewritten(model: SegmentationModel, seamless: bool) -> SegmentationModel:
     """A copy for export. The ONNX exporter itself folds each BatchNorm into the convolution before it."""
     model = copy.deepcopy(model).eval()
     if isinstance(model, SegFormer):
@@ -25,9 +25,9 @@ def rewritten(model: SegmentationModel, panoramic: bool) -> SegmentationModel:
     for module in list(model.modules()):
         if isinstance(module, LinearAttention):
             _name_attention(module)
-        if panoramic and isinstance(module, MBConv):
+        if seamless and isinstance(module, MBConv):
             _wrap_before_expanding(module.expand, module.filter.conv, dim=3)
-        if panoramic and isinstance(module, MixFfn):
+        if seamless and isinstance(module, MixFfn):
             _wrap_before_expanding(module.expand, module.mix, dim=2)
     return model
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from panoseg.bundle import Bundle
 from panoseg.engines.backends import open_backend
-from panoseg.engines.base import Engine, Result, Size, size_of
+from panoseg.engines.base import Backend, Engine, Result, Size, size_of
 from panoseg.engines.loading import ReferenceMismatch, load_checked
 from panoseg.errors import PanosegError
 from panoseg.home import panoseg_home
-from panoseg.scaling import network_size, scale_frame, scale_result
+from panoseg.scaling import network_size, scale_result
 from panoseg.tasks import UNLABELLED
 from panoseg.tiling import segment_tiled
 
@@ -30,14 +30,14 @@ class Segmenter:
     def __init__(
         self,
         bundle: Bundle | Path | str,
-        backend: str = "auto",
+        backend: str | Backend = "auto",
         camera: "Camera | None" = None,
         cache: Path | None = None,
         threads: int | None = None,
     ) -> None:
         self.bundle = bundle if isinstance(bundle, Bundle) else Bundle.open(bundle)
         self.camera = camera
-        runtime = open_backend(backend, threads)
+        runtime = open_backend(backend, threads) if isinstance(backend, str) else backend
         self.backend = runtime.name
         self._engine: Engine | None
         self._engine, self.precision = load_checked(self.bundle, runtime, Path(cache or panoseg_home() / "engines"))
@@ -52,7 +52,7 @@ class Segmenter:
             raise PanosegError(f"a frame must be a uint8 RGB array of shape (height, width, 3), not {found}")
         size = output_size or size_of(rgb)
         if self.bundle.manifest.task == "panorama":
-            result = self._engine(scale_frame(rgb, self.needed_size(size)))
+            result = self._engine(rgb, self.needed_size(size))
         else:
             result = segment_tiled(self._engine, rgb, self.bundle.manifest.input_size)
         return self._without_body(scale_result(result, size))

@@ -32,18 +32,18 @@ def spans(length: int, largest: int) -> list[slice]:
     return [slice(start, start + tile) for start in starts]
 
 
-def segment_tiled(engine: Callable[[np.ndarray], Result], rgb: np.ndarray, tile_size: Size) -> Result:
+def segment_tiled(engine: Callable[[np.ndarray, Size], Result], rgb: np.ndarray, tile_size: Size) -> Result:
     """Label a frame of any size with a two-class engine that takes at most `tile_size`."""
     width, height = size_of(rgb)
     padded = pad_to_grid(rgb)
     rows, columns = spans(padded.shape[0], tile_size[1]), spans(padded.shape[1], tile_size[0])
     if len(rows) == len(columns) == 1:
-        result = engine(np.ascontiguousarray(padded))
+        result = engine(padded, size_of(padded))
         return Result(*(np.ascontiguousarray(plane[:height, :width]) for plane in result))
 
     def strip(row: slice) -> np.ndarray:
-        tiles = [_wire_probability(engine(np.ascontiguousarray(padded[row, column]))) for column in columns]
-        return _cross_fade(tiles, columns, axis=1)
+        tiles = [padded[row, column] for column in columns]
+        return _cross_fade([_wire_probability(engine(tile, size_of(tile))) for tile in tiles], columns, axis=1)
 
     wire = _cross_fade([strip(row) for row in rows], rows, axis=0)[:height, :width]
     return Result((wire > 127).view(np.uint8), np.maximum(wire, ~wire))

@@ -58,6 +58,7 @@ class Manifest(_Record):
     classes: tuple[str, ...] = Field(min_length=2, max_length=UNLABELLED)
     input_size: tuple[Side, Side]
     stride: Literal[1, 2, 4, 8]  # input pixels per logit
+    seamless: bool = False  # the graph joins the left and right edges
     preprocessing: Literal["rgb-uint8"] = "rgb-uint8"  # the graph normalises by itself
     fp32_nodes: tuple[str, ...] = ()
     licence: str = "unknown"

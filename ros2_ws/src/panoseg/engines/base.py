@@ -9,7 +9,7 @@ import numpy as np
 from panoseg.errors import PanosegError
 
 if TYPE_CHECKING:
-    from panoseg.bundle import Bundle
+    from panoseg.bundle import Bundle, Manifest
     from panoseg.engines.cache import CacheEntry
 
 Size = tuple[int, int]  # width, height
@@ -28,8 +28,8 @@ class EngineError(PanosegError):
 
 
 class Engine(Protocol):
-    def __call__(self, image: np.ndarray) -> Result:
-        """Label one network input, (H, W, 3). The result has its size and belongs to the caller."""
+    def __call__(self, image: np.ndarray, size: Size) -> Result:
+        """Label an (H, W, 3) image at `size`, resizing it if need be. The result belongs to the caller."""
 
     def close(self) -> None: ...
 
@@ -48,6 +48,16 @@ class Backend(Protocol):
 
 def size_of(image: np.ndarray) -> Size:
     return image.shape[1], image.shape[0]
+
+
+def check_logits_shape(shape: tuple[int, ...], size: Size, manifest: "Manifest") -> None:
+    expected = (1, len(manifest.classes), size[1] // manifest.stride, size[0] // manifest.stride)
+    if shape != expected:
+        raise EngineError(f"{manifest.id} gives logits of shape {shape}, not {expected}; export it again")
+
+
+def not_finite(manifest: "Manifest") -> EngineError:
+    return EngineError(f"{manifest.id} gives NaN or infinite logits; use another model")
 
 
 @contextmanager

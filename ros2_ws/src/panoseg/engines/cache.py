@@ -25,6 +25,9 @@ class CacheEntry:
         with suppress(OSError):
             os.utime(self.folder)
 
+    def sibling(self, *key: object) -> "CacheEntry":
+        return CacheEntry(self._cache, *key)
+
     def read(self, name: str) -> bytes | None:
         try:
             stored = (self.folder / name).read_bytes()

@@ -9,20 +9,17 @@ from functools import cache
 import numpy as np
 
 from panoseg.bundle import Manifest
-from panoseg.engines.base import EngineError, Result
+from panoseg.engines.base import Result, Size, check_logits_shape, not_finite
 
 _CHUNK = 1 << 17  # floats worked on at a time, so that they stay in the CPU's cache
 
 
-def label_pixels(logits: np.ndarray, image: np.ndarray, manifest: Manifest) -> Result:
-    """Label `image`, (H, W, 3), from the graph's logits, (1, K, H / stride, W / stride)."""
-    stride = manifest.stride
-    expected = (1, len(manifest.classes), image.shape[0] // stride, image.shape[1] // stride)
-    if logits.shape != expected:
-        raise EngineError(f"{manifest.id} gives logits of shape {logits.shape}, not {expected}; export it again")
+def label_pixels(logits: np.ndarray, size: Size, manifest: Manifest) -> Result:
+    """Label an input of `size` from the graph's logits, (1, K, H / stride, W / stride)."""
+    check_logits_shape(logits.shape, size, manifest)
     if not np.isfinite(logits).all():
-        raise EngineError(f"{manifest.id} gives NaN or infinite logits; its weights are broken")
-    return labels_of(logits[0], stride, wrap=manifest.task == "panorama")
+        raise not_finite(manifest)
+    return labels_of(logits[0], manifest.stride, wrap=manifest.seamless)
 
 
 def labels_of(logits: np.ndarray, stride: int, wrap: bool) -> Result:
@@ -43,13 +40,21 @@ def labels_of(logits: np.ndarray, stride: int, wrap: bool) -> Result:
     # Log-odds are linear in the logits while one rival dominates, so they interpolate well; probabilities do not.
     confidence = _probability(log_odds[corners].T @ weights)
 
-    crossed = np.flatnonzero((winners != winners[0]).any(axis=0))
+    crossed = np.flatnonzero((winners != winners[0]).any(axis=0) | _misjudged(grid, log_odds, corners))
     step = max(1, _CHUNK // (classes * stride * stride))
     for start in range(0, len(crossed), step):
         cells = crossed[start : start + step]
         fine = grid.take(corners[:, cells].T, axis=1).reshape(-1, 4) @ weights
         mask[cells], confidence[cells] = _best(fine.reshape(classes, len(cells), -1))
     return Result(*(_lay_out(cells, stride, height, width) for cells in (mask, confidence)))
+
+
+def _misjudged(grid: np.ndarray, log_odds: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """The cells at whose centre the interpolated confidence is off by more than one level."""
+    below = corners[2, 0]
+    pairs = grid[:, :-1] + grid[:, 1:]
+    exact = _best((pairs[:, :-below] + pairs[:, below:]) / 4).confidence[corners[0]]
+    return exact > _probability(log_odds[corners].mean(axis=0)).astype(np.int16) + 1
 
 
 def _best(logits: np.ndarray) -> Result:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from panoseg.bundle import Bundle
 from panoseg.engines.agreement import disagreement
-from panoseg.engines.base import Backend, Engine, EngineError
+from panoseg.engines.base import Backend, Engine, EngineError, size_of
 from panoseg.engines.cache import CacheEntry
 from panoseg.errors import PanosegError
 
@@ -21,7 +21,7 @@ class ReferenceMismatch(PanosegError):
 
 def load_checked(bundle: Bundle, backend: Backend, cache: Path) -> tuple[Engine, str]:
     """The fastest engine that matches the reference masks, and its precision. Only a new engine is checked."""
-    content = bundle.manifest.model_dump(include={"task", "input_size", "stride", "fp32_nodes", "references", "files"})
+    content = bundle.manifest.model_dump(exclude={"id", "verdict"})
     entry = CacheEntry(cache, backend.name, backend.identity, backend.precisions, content)
     if passed := entry.read(_PASSED):
         try:
@@ -44,7 +44,7 @@ def _build(bundle: Bundle, backend: Backend, precision: str, entry: CacheEntry) 
         on_failure.callback(entry.clear)
         engine = backend.build(bundle, precision, entry)
         on_failure.callback(engine.close)
-        if fault := disagreement([(mask, engine(rgb).mask) for rgb, mask in references], bundle.manifest):
+        if fault := disagreement([(mask, engine(rgb, size_of(rgb)).mask) for rgb, mask in references], bundle.manifest):
             raise ReferenceMismatch(
                 f"{bundle.manifest.id} fails its reference frames on {backend.name} in {precision}: {fault}; "
                 "export it again, or try another back end"

@@ -6,9 +6,10 @@ import platform
 import numpy as np
 
 from panoseg.bundle import Bundle
-from panoseg.engines.base import INPUT, LOGITS, Engine, Result, runtime_errors
+from panoseg.engines.base import INPUT, LOGITS, Engine, Result, Size, runtime_errors
 from panoseg.engines.cache import CacheEntry
 from panoseg.engines.labelling import label_pixels
+from panoseg.scaling import scale_frame
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
 import onnxruntime
@@ -40,10 +41,10 @@ class _Engine:
         with runtime_errors(f"loading {bundle.onnx_path} in ONNX Runtime"):
             self._session = onnxruntime.InferenceSession(bundle.graph(), options, providers=["CPUExecutionProvider"])
 
-    def __call__(self, image: np.ndarray) -> Result:
+    def __call__(self, image: np.ndarray, size: Size) -> Result:
         with runtime_errors("inference in ONNX Runtime"):
-            (logits,) = self._session.run([LOGITS], {INPUT: image[None]})
-        return label_pixels(logits, image, self._manifest)
+            (logits,) = self._session.run([LOGITS], {INPUT: scale_frame(image, size)[None]})
+        return label_pixels(logits, size, self._manifest)
 
     def close(self) -> None:
         self._session = None

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from panoseg.bundle import Bundle
-from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Result, Size, runtime_errors, size_of
+from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Result, Size, runtime_errors
 from panoseg.engines.cache import CacheEntry
 from panoseg.engines.labelling import label_pixels
+from panoseg.scaling import scale_frame
 
 # Importing OpenVINO loads its converter, which reports the import to Intel. The converter is optional.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -78,13 +79,13 @@ class _Engine:
             del self._requests[next(iter(self._requests))]
         self._requests[size] = compiled.create_infer_request()
 
-    def __call__(self, image: np.ndarray) -> Result:
-        size = size_of(image)
+    def __call__(self, image: np.ndarray, size: Size) -> Result:
+        image = scale_frame(image, size)
         if size not in self._requests:
             self.add(size, self.compile(size))
         with runtime_errors("inference in OpenVINO"):
             logits = self._requests[size].infer(image[None], share_inputs=True, share_outputs=True)[LOGITS]
-        return label_pixels(logits, image, self._bundle.manifest)
+        return label_pixels(logits, size, self._bundle.manifest)
 
     def close(self) -> None:
         self._requests.clear()

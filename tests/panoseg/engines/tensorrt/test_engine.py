@@ -1,0 +1,85 @@
+"""The TensorRT back end's own logic and kernels, on a stand-in GPU."""
+
+import numpy as np
+import pytest
+
+from export.bundle import export_bundle
+from panoseg.engines.base import EngineError
+from panoseg.engines.tensorrt.backend import TensorRT
+from panoseg.engines.tensorrt.cuda import compile_kernels
+from panoseg.segmenter import ReferenceMismatch, Segmenter
+from tests.support.bundles import tiny_bundle
+from tests.support.networks import scene, seeded_model
+from tests.support.tensorrt_on_cpu import CpuGpu, CpuLibrary, compile_for_cpu
+
+
+@pytest.fixture(scope="module")
+def kernels(tmp_path_factory):
+    return compile_for_cpu(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture
+def backend(kernels):
+    gpu = CpuGpu(kernels)
+    return TensorRT(CpuLibrary(gpu), gpu)
+
+
+@pytest.mark.parametrize("capability", [87, 110], ids=["Orin", "Thor"])
+def test_the_kernels_compile_for_jetsons(capability):
+    binary = compile_kernels(capability)
+    assert binary.startswith(b"\x7fELF") and b"shrink" in binary and b"label" in binary
+
+
+@pytest.mark.parametrize("seamless", [False, True])
+def test_the_kernels_agree_with_the_cpu_path(tmp_path, backend, seamless):
+    model = seeded_model("efficientvit-b0")
+    bundle = export_bundle(model, tmp_path, task="panorama", input_size=(128, 64), seamless=seamless)
+    ours, cpu = Segmenter(bundle, backend), Segmenter(bundle, "onnxruntime")
+    for size in [(128, 64), (480, 240), (480, 240), (333, 111), (100, 50)]:
+        found, expected = ours(scene(size)), cpu(scene(size))
+        assert (found.mask == expected.mask).mean() > 0.995
+        assert np.abs(found.confidence.astype(int) - expected.confidence).mean() < 1
+
+
+def test_a_graph_is_recorded_once_per_size_and_results_stay_the_callers(tmp_path, backend):
+    segmenter = Segmenter(tiny_bundle(tmp_path, "powerline"), backend)
+    dark, bright = (segmenter(np.full((32, 32, 3), value, np.uint8)) for value in (0, 255))
+    segmenter(np.zeros((32, 32, 3), np.uint8))
+    assert backend.gpu.recordings == 1
+    assert not dark.mask.any() and bright.mask.all()
+    segmenter.close()
+    assert not backend.gpu.memory
+
+
+def test_runs_without_a_graph_when_recording_fails(tmp_path, backend):
+    backend.gpu.can_record = False
+    segmenter = Segmenter(tiny_bundle(tmp_path, "powerline"), backend)
+    assert all(segmenter(np.full((32, 32, 3), 255, np.uint8)).mask.all() for _ in range(3))
+
+
+def test_an_engine_that_fails_in_fp16_is_built_again_in_fp32_and_cached(tmp_path, backend):
+    backend.library.broken = ["fp16"]
+    bundle = tiny_bundle(tmp_path)
+    assert [Segmenter(bundle, backend).precision for _ in range(2)] == ["fp32", "fp32"]
+    assert backend.library.builds == [("fp16", b""), ("fp32", b"measured")]
+
+
+def test_an_engine_that_always_fails_is_refused_and_freed(tmp_path, backend):
+    backend.library.broken = ["fp16", "fp32"]
+    with pytest.raises(ReferenceMismatch, match="tensorrt in fp32"):
+        Segmenter(tiny_bundle(tmp_path), backend)
+    assert not backend.gpu.memory
+
+
+def test_nan_logits_are_an_error(tmp_path, backend):
+    bundle = tiny_bundle(tmp_path, "powerline", linear=([[0, 0, 0], [np.nan] * 3], [0, 0]))
+    with pytest.raises(EngineError, match="NaN"):
+        Segmenter(bundle, backend)
+
+
+def test_another_gpu_builds_its_own_engine(tmp_path, backend):
+    bundle = tiny_bundle(tmp_path)
+    Segmenter(bundle, backend)
+    backend.gpu.name = "another"
+    Segmenter(bundle, TensorRT(backend.library, backend.gpu))
+    assert len(backend.library.builds) == 2

@@ -1,0 +1,110 @@
+"""The TensorRT back end on a real GPU."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+from cuda.bindings import driver
+
+from export.bundle import export_bundle
+from panoseg.engines.base import EngineError
+from panoseg.engines.cache import CacheEntry
+from panoseg.engines.tensorrt.cuda import call
+from panoseg.segmenter import ReferenceMismatch, Segmenter
+from tests.support import tensorrt
+from tests.support.bundles import tiny_bundle
+from tests.support.networks import FAMILIES, float_result, scene, seeded_model
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.fixture(scope="module")
+def backend():
+    return tensorrt.backend()
+
+
+def wire_bundle(folder, **options):
+    """Its logits are whole numbers that fp16 holds exactly: a pixel is wire when its red is over 128."""
+    return tiny_bundle(folder, "powerline", linear=([[0, 0, 0], [2, 0, 0]], [0, -257]), **options)
+
+
+def noise(size, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (size[1], size[0], 3), np.uint8)
+
+
+@pytest.mark.parametrize(("precision", "agreement"), [("fp32", 0.999), ("fp16", 0.9)])
+@pytest.mark.parametrize(("architecture", "task"), FAMILIES)
+def test_every_family_matches_the_float_model(tmp_path, backend, architecture, task, precision, agreement):
+    """Random weights tie far more often than trained ones, hence the low bar for fp16."""
+    model = seeded_model(architecture, task)
+    bundle = export_bundle(model, tmp_path / "bundle", task=task, input_size=(512, 256))
+    engine = backend.build(bundle, precision, CacheEntry(tmp_path))
+    for size in [(512, 256), (512, 104 if task == "panorama" else 96)]:
+        rgb = scene(size, task)
+        mask, confidence = float_result(model, rgb)
+        direct, recorded, replayed = (engine(rgb, size) for _ in range(3))
+        assert (direct.mask == mask).mean() > agreement
+        assert np.abs(direct.confidence.astype(int) - confidence).mean() < 3
+        assert (direct.mask == recorded.mask).all() and (direct.mask == replayed.mask).all()
+        assert engine.uses_graph
+    engine.close()
+
+
+def test_a_seamless_panorama_turns_with_its_mask(tmp_path, backend):
+    model = seeded_model("efficientvit-b0")
+    bundle = export_bundle(model, tmp_path, task="panorama", input_size=(512, 256), seamless=True)
+    rgb = scene((1920, 960))
+    with Segmenter(bundle, backend) as segmenter:
+        same = np.roll(segmenter(rgb).mask, 960, axis=1) == segmenter(np.roll(rgb, 960, axis=1)).mask
+    assert same.mean() > 0.99 and same[:, :30].mean() > 0.98
+
+
+def test_resizing_on_the_gpu_is_by_area(tmp_path, backend):
+    rgb = noise((480, 240))
+    engine = backend.build(wire_bundle(tmp_path / "bundle"), "fp32", CacheEntry(tmp_path))
+    expected = cv2.resize(rgb, (128, 64), interpolation=cv2.INTER_AREA)[..., 0] > 128
+    assert (engine(rgb, (128, 64)).mask == expected).mean() > 0.999
+
+
+def test_fp16_is_kept_and_loads_from_the_cache(tmp_path, backend, monkeypatch):
+    bundle = wire_bundle(tmp_path)
+    Segmenter(bundle, backend).close()
+    monkeypatch.setattr(backend, "build", None)
+    with Segmenter(bundle, backend) as segmenter:
+        assert (segmenter.backend, segmenter.precision) == ("tensorrt", "fp16")
+        for seed, size in enumerate([(128, 64)] * 3 + [(500, 300), (50, 20)]):
+            rgb = noise(size, seed)
+            assert (segmenter(rgb).mask == (rgb[..., 0] > 128)).all()
+
+
+def test_serves_while_another_thread_builds(tmp_path, backend):
+    rgb = noise((128, 64))
+    with Segmenter(wire_bundle(tmp_path / "old"), backend) as old, ThreadPoolExecutor(1) as pool:
+        building = pool.submit(Segmenter, wire_bundle(tmp_path / "new", seed=1), backend)
+        while not building.done():
+            for frame in (rgb, rgb, rgb[:32], rgb[:32]):  # changing size records graphs meanwhile
+                assert (old(frame).mask == (frame[..., 0] > 128)).all()
+        with building.result() as new:
+            assert (new(rgb).mask == (rgb[..., 0] > 128)).all()
+
+
+def test_wrong_references_are_refused(tmp_path, backend):
+    with pytest.raises(ReferenceMismatch):
+        Segmenter(wire_bundle(tmp_path, wrong_references=True), backend)
+
+
+def test_a_foreign_engine_is_explained(backend):
+    backend.gpu.activate()
+    with pytest.raises(EngineError, match=r"could not load the engine: (?!no reason)"):
+        backend.library.load(b"not an engine" * 100)
+
+
+def test_closing_frees_the_gpus_memory(tmp_path, backend):
+    bundle, rgb = tiny_bundle(tmp_path), noise((3840, 1920))
+    free = []
+    for _ in range(12):
+        with Segmenter(bundle, backend) as segmenter:
+            segmenter(rgb), segmenter(rgb)
+        free.append(call(driver.cuMemGetInfo)[0])
+    assert free[1] - free[-1] < rgb.nbytes
