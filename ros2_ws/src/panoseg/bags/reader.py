@@ -78,17 +78,22 @@ class Bag:
         # Some drivers publish millimetres as mono16, and only the topic's name tells.
         return is_depth(encoding) or (encoding.startswith("mono16") and "depth" in topic.name.lower())
 
-    def images(self, topic: Topic) -> Iterator[tuple[int, Any]]:
-        """Log time and message, in the order of recording."""
-        count = 0
+    def messages(self, topic: Topic) -> Iterator[tuple[int, bytes, bool]]:
+        """Log time, serialised message and whether that is in ROS 1's format, in the order of recording."""
         for storage in self._storages:
             for log_time_ns, data in storage.messages(topic):
-                try:
-                    message = _deserialize(data, topic.type, ros1=isinstance(storage, Ros1Storage))
-                except (SerdeError, ValueError, IndexError, AssertionError, zstandard.ZstdError):
-                    continue
-                count += 1
-                yield log_time_ns, message
+                yield log_time_ns, data, isinstance(storage, Ros1Storage)
+
+    def images(self, topic: Topic) -> Iterator[tuple[int, Any]]:
+        """Log time and message."""
+        count = 0
+        for log_time_ns, data, ros1 in self.messages(topic):
+            try:
+                message = _deserialize(data, topic.type, ros1)
+            except (SerdeError, ValueError, IndexError, AssertionError, zstandard.ZstdError):
+                continue
+            count += 1
+            yield log_time_ns, message
         if count < topic.count:
             self._warn(f"{self.path} declares {topic.count} messages on {topic.name}, but only {count} could be read")
 

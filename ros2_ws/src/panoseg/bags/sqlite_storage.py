@@ -19,10 +19,17 @@ class SqliteStorage:
         self._database.execute("PRAGMA writable_schema=ON")
         counts: Counter[int] = Counter()
         self.span_ns: tuple[int, int] | None = None
-        for number, time in self._rows("SELECT topic_id, CAST(timestamp AS INTEGER) FROM messages ORDER BY id"):
+        self._last_row = 0
+        query = "SELECT id, topic_id, CAST(timestamp AS INTEGER) FROM messages WHERE timestamp NOT NULL ORDER BY id"
+        for row, number, time in self._rows(query):
+            self._last_row = row
             counts[number] += 1
             first, last = self.span_ns or (time, time)
             self.span_ns = min(first, time), max(last, time)
+        # SQLite fills half a page with zeros, which would pass for the end of the last image.
+        if any(path.stat().st_size % page_size for (page_size,) in self._rows("PRAGMA page_size")):
+            self._last_row -= 1
+            warn(f"{path} is cut short: its last message and any later ones are lost")
         rows = self._rows("SELECT id, name, type FROM topics")
         self._numbered = {number: Topic(str(name), str(kind), counts[number]) for number, name, kind in rows}
         self.topics = list(self._numbered.values())
@@ -30,8 +37,8 @@ class SqliteStorage:
     def messages(self, topic: Topic) -> Iterator[tuple[int, bytes]]:
         numbers = [str(n) for n, own in self._numbered.items() if (own.name, own.type) == (topic.name, topic.type)]
         yield from self._rows(
-            f"SELECT timestamp, data FROM messages WHERE topic_id IN ({','.join(numbers)}) "
-            f"AND typeof(data) = 'blob' AND length(data) <= {MAX_RECORD_BYTES} ORDER BY id"
+            f"SELECT CAST(timestamp AS INTEGER), data FROM messages WHERE topic_id IN ({','.join(numbers)}) "
+            f"AND id <= {self._last_row} AND typeof(data) = 'blob' AND length(data) <= {MAX_RECORD_BYTES} ORDER BY id"
         )
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from rosbags.typesys import Stores
 
 from panoseg.bags.reader import METADATA, typestore
 from panoseg.bags.storage import COMPRESSED_IMAGE
+from panoseg.durable import sync
 from panoseg.yaml_files import write_yaml
 
 BAG_FILE = "frames_0.mcap"
@@ -17,10 +18,13 @@ GAP_AFTER_TIME_JUMP_NS = 100_000_000
 
 
 class BagWriter:
-    """One topic of CompressedImage. The folder may exist and hold other files, but no bag."""
+    """One topic of CompressedImage. The folder may exist and hold other files, but no bag.
+
+    Whoever renames the folder sets `folder` to its new path.
+    """
 
     def __init__(self, folder: Path, topic: str) -> None:
-        self._folder, self._topic = folder, topic
+        self.folder, self._topic = folder, topic
         self._types = typestore(Stores.ROS2_HUMBLE)
         self._count = self._first_ns = self._last_ns = self._offset_ns = 0
         self.size_bytes = 0
@@ -51,8 +55,8 @@ class BagWriter:
         self._file.flush()
         os.fsync(self._file.fileno())
         if not self._folder_synced:
-            _sync_path(self._folder)
-            _sync_path(self._folder.parent)
+            sync(self.folder)
+            sync(self.folder.parent)
             self._folder_synced = True
 
     def close(self) -> None:
@@ -62,11 +66,11 @@ class BagWriter:
             self._mcap.finish()
             self.sync()
             self.size_bytes = self._file.tell()
-        partial = self._folder / f".{METADATA}"
+        partial = self.folder / f".{METADATA}"
         write_yaml(partial, {"rosbag2_bagfile_information": self._metadata()})
-        _sync_path(partial)
-        partial.replace(self._folder / METADATA)
-        _sync_path(self._folder)
+        sync(partial)
+        partial.replace(self.folder / METADATA)
+        sync(self.folder)
 
     def _log_time(self, stamp_ns: int) -> int:
         """The stamp, moved on after a jump back: players sort by log time, and must keep the order of recording."""
@@ -96,11 +100,3 @@ class BagWriter:
             ],
             **extent(),
         }
-
-
-def _sync_path(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

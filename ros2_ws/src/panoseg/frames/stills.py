@@ -19,6 +19,8 @@ SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", "
 JPEG_QUALITY = 95
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 EXIF_ORIENTATION = 0x0112
+# IMWRITE_PNG_FILTER and its value UP: quicker and smaller for masks. An older OpenCV ignores them.
+PNG_FILTER_UP = (19, 32)
 READ_FLAGS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -74,7 +76,7 @@ def encode_jpeg(rgb: np.ndarray, quality: int = JPEG_QUALITY) -> bytes:
 
 
 def encode_png(grey: np.ndarray) -> bytes:
-    return cv2.imencode(".png", grey)[1].tobytes()
+    return cv2.imencode(".png", grey, PNG_FILTER_UP)[1].tobytes()
 
 
 def _decode_rgb(data: bytes, reduction: int) -> np.ndarray:

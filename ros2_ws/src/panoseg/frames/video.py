@@ -25,28 +25,25 @@ class VideoStream:
 
     def __init__(self, codec: str) -> None:
         self.codec = codec
-        self._context: Any = av.CodecContext.create(codec, "r")
-        self._context.options = dict(DECODER_OPTIONS)
-        self._context.thread_type = "SLICE"  # frame threads would hold every picture back
-        # FFmpeg withholds H.264 pictures until they are whole, also in streams that refresh gradually and have no
-        # key frame. It shows H.265 pictures at once, with grey for what it has not seen.
-        self._whole = codec == "h264"
-        self._fragmented = False
-        self._fragment_stamp_ns = 0
-        self._packets_without_picture = 0
+        self._restart()
 
     def decode(self, data: bytes, stamp_ns: int) -> list[Frame]:
+        frames = []
         # The parser joins fragments but holds each picture until the next begins, so it runs only where needed.
         if not self._fragmented and not data.startswith(START_CODES):
-            self._fragmented, self._fragment_stamp_ns = True, stamp_ns
-        frames = []
+            head, head_stamp_ns = self._previous if self._picture_count <= 1 else (b"", 0)
+            if head:  # the first picture was decoded without its tail, and all that follow build on it
+                self._context.flush_buffers()
+            self._fragmented, self._fragment_stamp_ns = True, head_stamp_ns or stamp_ns
+            data = head + data
+        self._previous = data, stamp_ns
         for packet in self._context.parse(data) if self._fragmented else [av.Packet(data)]:
             packet.pts = self._fragment_stamp_ns if self._fragmented else stamp_ns
             self._fragment_stamp_ns = stamp_ns
             frames += self._pictures(packet)
         self._packets_without_picture = 0 if frames else self._packets_without_picture + 1
         if self._packets_without_picture >= MAX_PACKETS_WITHOUT_PICTURE:
-            self.__init__(self.codec)  # type: ignore[misc]  # also frees what the parser has piled up
+            self._restart()  # frees what the parser has piled up
             raise FrameError(
                 f"no picture in {MAX_PACKETS_WITHOUT_PICTURE} {self.codec} packets; "
                 "make the camera repeat its key frames and parameter sets"
@@ -60,6 +57,17 @@ class VideoStream:
             packet.pts = self._fragment_stamp_ns
         return [frame for packet in [*packets, None] for frame in self._pictures(packet)]
 
+    def _restart(self) -> None:
+        self._context: Any = av.CodecContext.create(self.codec, "r")
+        self._context.options = dict(DECODER_OPTIONS)
+        self._context.thread_type = "SLICE"  # frame threads would hold every picture back
+        # FFmpeg withholds H.264 pictures until they are whole, also in streams that refresh gradually and have no
+        # key frame. It may show H.265 pictures at once, with grey for what it has not seen.
+        self._whole = self.codec == "h264"
+        self._fragmented = False
+        self._previous = b"", 0
+        self._fragment_stamp_ns = self._picture_count = self._packets_without_picture = 0
+
     def _pictures(self, packet: "av.Packet | None") -> list[Frame]:
         try:
             pictures = self._context.decode(packet)
@@ -70,6 +78,7 @@ class VideoStream:
             self._whole |= bool(picture.key_frame)
             if self._whole and not picture.is_corrupt:
                 frames.append(_frame(picture, picture.pts or 0))
+        self._picture_count += len(frames)
         return frames
 
 
@@ -79,10 +88,13 @@ def video_file_frames(path: Path, warn: Callable[[str], None]) -> Iterator[Frame
         with av.open(str(path.resolve()), container_options=CONTAINER_OPTIONS, metadata_errors="replace") as container:
             for stream in container.streams.video[:1]:
                 stream.codec_context.options = dict(DECODER_OPTIONS)
-                declared = stream.frames
+                declared, stamp_ns = stream.frames, -1
+                period_ns = round(10**9 / (stream.guessed_rate or 25))
                 for picture in container.decode(stream):
-                    seconds = count / (stream.guessed_rate or 25) if picture.time is None else picture.time
-                    frame = _frame(picture, round(seconds * 10**9), getattr(picture, "rotation", 0) // 90)
+                    # Raw streams have no times, and AVI has them out of order.
+                    stated_ns = round(max(picture.time or 0, 0) * 10**9)
+                    stamp_ns = stated_ns if stated_ns > stamp_ns else stamp_ns + period_ns
+                    frame = _frame(picture, stamp_ns, getattr(picture, "rotation", 0) // 90)
                     frame.name = f"{frame.stamp_ns:015d}"
                     count += 1
                     yield frame

@@ -1,0 +1,193 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import av
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from panoseg import Segmenter
+from panoseg.camera import Camera
+from panoseg.cli.main import main
+from tests.support.bundles import palette, tiny_bundle
+from tests.support.recordings import (
+    compressed_message,
+    dual_fisheye,
+    encoded,
+    rgb_message,
+    scene,
+    video_packets,
+    write_bag,
+    write_video,
+)
+
+STRIPES = np.uint8([[0, 2, 10, 13]]).repeat(32, axis=1).repeat(64, axis=0)  # road, building, sky, car
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """Three frames that the model labels as STRIPES. In the last one's label, the car is road."""
+    monkeypatch.chdir(tmp_path)
+    tiny_bundle("model")
+    for name, label in {"a": STRIPES, "b": STRIPES, "c": np.where(STRIPES == 13, 0, STRIPES)}.items():
+        save(f"images/{name}.png", palette(19)[STRIPES])
+        save(f"labels/{name}.png", label)
+
+
+def save(name, pixels):
+    os.makedirs(os.path.dirname(name), exist_ok=True)  # noqa: PTH103, PTH120
+    Image.fromarray(pixels).save(name)
+
+
+@pytest.fixture
+def replay(capsys):
+    def run(*arguments, model="model"):
+        main(["replay", *map(str, arguments), "--model", model, "--backend", "onnxruntime", "--json"])
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def masks_in(folder):
+    return [cv2.imread(str(path), cv2.IMREAD_UNCHANGED) for path in sorted(folder.iterdir())]
+
+
+def test_scores_and_masks(replay, tmp_path):
+    summary = replay("images", "--labels", "labels", "--masks", "masks")
+    assert summary["iou"] == {"road": 75, "building": 100, "sky": 100, "car": 66.67}
+    assert (summary["frames"], summary["miou"], summary["warnings"]) == (3, 85.42, [])
+    assert sorted(path.name for path in (tmp_path / "masks").iterdir()) == ["a.png", "b.png", "c.png"]
+    np.testing.assert_array_equal(masks_in(tmp_path / "masks"), [STRIPES] * 3)
+
+
+def test_wires(replay):
+    tiny_bundle("wires", "powerline")
+    rgb, label = np.zeros((50, 200, 3), np.uint8), np.zeros((50, 200), np.uint8)
+    rgb[[10, 22, 40]], label[[10, 20]] = 255, 255
+    save("uav/1.png", rgb)
+    save("truth/1.png", label)
+    summary = replay("uav", "--labels", "truth", "--report", "report", model="wires")
+    keys = "iou", "precision_3px", "recall_3px", "false_wire_pixels_percent", "label_form"
+    assert [summary[key] for key in keys] == [25, 66.67, 100, 2, "0-255"]
+
+
+def test_same_scene_in_any_form_gives_the_same_mask(replay, tmp_path):
+    rgb = scene((512, 256))
+    save("png/1.png", rgb)
+    save("fisheye/1.png", dual_fisheye(rgb))
+    Camera(projection="dual_fisheye", lens_fov=200).save(tmp_path / "fisheye")  # as a log carries it
+    write_bag(tmp_path / "raw", {"/image": [rgb_message(rgb)]}, "sqlite3")
+    write_bag(tmp_path / "jpeg", {"/image": [compressed_message(encoded(rgb, "JPEG", quality=95))]})
+    write_bag(tmp_path / "h265", {"/image": [compressed_message(video_packets([rgb], "h265")[0][1], "h265")]})
+    write_video(tmp_path / "video.mp4", [rgb])
+    expected = Segmenter("model", "onnxruntime")(rgb).mask
+    for form in ("png", "raw", "jpeg", "h265", "video.mp4", "fisheye"):
+        replay(form, "--masks", f"masks/{form}")
+        (mask,) = masks_in(tmp_path / "masks" / form)
+        assert (mask == expected).mean() >= (1 if form in ("png", "raw") else 0.95), form
+
+
+def test_measures_without_labels(replay):
+    save("images/b.png", palette(19)[np.where(STRIPES == 13, 0, STRIPES)])
+    summary = replay("images")
+    assert summary["flicker_percent"] == 25 and summary["class_shares_percent"]["car"] == pytest.approx(16.667)
+    assert "miou" not in summary
+
+
+def test_body_mask_is_applied(replay, tmp_path):
+    camera = Camera().with_body(STRIPES == 13).save(tmp_path)
+    assert replay("images", "--camera", camera, "--masks", "masks")["class_shares_percent"]["car"] == 0
+    np.testing.assert_array_equal(masks_in(tmp_path / "masks")[0], np.where(STRIPES == 13, 255, STRIPES))
+
+
+def test_against_compares_classes_by_name(replay):
+    colours = palette(19)[[10, 0, 2]].astype(float)
+    tiny_bundle("other", classes=("sky", "road", "building"), linear=(colours / 256, -(colours**2).sum(axis=1) / 512))
+    summary = replay("images", "--against", "other", "--labels", "labels")
+    assert (summary["differing_pixels_percent"], summary["miou"], summary["against"]["iou"]["car"]) == (25, 85.42, 0)
+
+
+def test_losses_are_in_the_summary(replay, tmp_path):
+    (tmp_path / "images" / "b.png").write_bytes((tmp_path / "images" / "a.png").read_bytes()[:-40])
+    summary = replay("images", "--labels", "labels")
+    assert (summary["frames"], summary["labelled_frames"]) == (2, 2)
+    assert "skipped frame b" in summary["warnings"][0] and "1 of 3 labels" in summary["warnings"][1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("absent", "does not exist"),
+        ("images --masks images", "a folder of its own"),
+        ("images/a.png --masks images", "a folder of its own"),
+        ("images --labels labels --masks labels/", "a folder of its own"),
+        ("images --classes classes.yaml", "add --labels"),
+        ("images --labels small", r"is 4x2 but its frame is 128x64"),
+        ("images --labels renamed", r"found x\.png, expected names such as c\.png"),
+        ("images --against wires", "compare within a task"),
+        ("fisheye", "dual fisheye"),
+    ],
+)
+def test_errors_are_one_line(replay, arguments, cause):
+    save("small/a.png", STRIPES[:2, :4])
+    save("renamed/x.png", STRIPES)
+    save("fisheye/1.png", dual_fisheye(scene()))
+    tiny_bundle("wires", "powerline")
+    with pytest.raises(SystemExit, match=f"^error: .*{cause}.*$"):
+        replay(*arguments.split())
+
+
+def test_tables_keep_names_as_text(capsys):
+    tiny_bundle("odd", classes=("[/bold] :smile:", "b"))
+    main(["replay", "images", "--model", "odd", "--backend", "onnxruntime"])
+    assert "[/bold] :smile:" in capsys.readouterr().out
+
+
+def test_report(replay, tmp_path):
+    tiny_bundle("other", seed=1)
+    save("images/d.png", scene((50, 70)))
+    replay("images", "--labels", "labels", "--against", "other", "--report", "report")
+    page = (tmp_path / "report" / "report.html").read_text()
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)"', page))
+    assert re.search(r"<th>mIoU</th><td>85\.42 \(\d+\.\d to 100\.0\)</td>", page)
+    assert re.search(r"Worst frames.*?<h3>(.*?)</h3>", page, re.S)[1] == "c: 25.00% of labelled pixels wrong"
+    assert "Confusion matrix" in page and "Where the models differ most" in page
+    with av.open("report/overlay.mp4") as video:
+        assert [round(frame.time, 3) for frame in video.decode(video=0)] == [0, 0.1, 0.2, 0.3]
+
+
+@pytest.mark.skipif(not shutil.which("chromium") and "CI" not in os.environ, reason="needs Chromium")
+def test_report_in_a_browser_keeps_names_as_text(replay, tmp_path):
+    name = "\"><img id=injected src=x onerror='alert(1)'>"
+    tiny_bundle("odd", classes=(name, f"</title>{name}"))
+    save(f"{name}/{name}.png", scene())
+    save(f"{name}/b.png", scene(seed=1))
+    replay(name, "--report", "report", model="odd")
+    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-component-update"
+    command = [
+        "chromium",
+        *flags.split(),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={tmp_path}/chrome",
+    ]
+    command += ["--no-sandbox"] * (os.geteuid() == 0) + ["--dump-dom", (tmp_path / "report" / "report.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=240).stdout
+    assert "Least confident frames" in dom and "<polyline" in dom and "<video" in dom
+    assert "&lt;img id=injected" in dom and 'id="injected"' not in dom
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(("name", "task"), [("street360", "panorama"), ("pld", "powerline")])
+def test_agrees_with_the_reference_scorer(replay, real_data, name, task):
+    tiny_bundle("real", task, input_size=(512, 256))
+    test, classes = real_data / name / "test", list((real_data / name).glob("classes.yaml"))
+    options = [f"--classes={path}" for path in classes]
+    summary = replay(test / "images", "--labels", test / "labels", "--masks", "masks", *options, model="real")
+    command = [sys.executable, real_data.parent / "score.py", "masks", test / "labels", *classes]
+    reference = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert {key: summary[key] for key in reference} == reference
