@@ -26,11 +26,10 @@ def images(height=64, width=96):
     return torch.randint(0, 256, (2, 3, height, width), generator=torch.Generator().manual_seed(1), dtype=torch.uint8)
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize(("height", "width"), [(32, 32), (400, 2048), (45, 131)])
-def test_takes_any_size(architecture, height, width):
-    with torch.device("meta"):
-        output = build_model(architecture, CLASSES).eval()(torch.empty(2, 3, height, width))
+@pytest.mark.parametrize(("height", "width"), [(32, 32), (40, 256), (45, 131)])
+@torch.no_grad()
+def test_takes_any_size(model, height, width):
+    output = model(images(height, width))
     assert output.logits.shape[:2] == (2, len(CLASSES))
     assert output.deep.shape[2:] == (-(-height // 32), -(-width // 32))
     for maps in (output.logits, output.features):

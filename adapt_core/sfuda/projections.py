@@ -1,0 +1,92 @@
+"""The two views of a panorama that look like pinhole images: tangent patches (TP) and fixed-FoV strips (FFP).
+
+Rays are (right, up, forward). Longitude grows to the right and is 0 in the middle of a panorama.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+STRIPS = 4
+PATCHES_BY_LATITUDE = {-67.5: 3, -22.5: 6, 22.5: 6, 67.5: 3}
+PATCH_PIXELS = 224
+PATCH_FOV = 93.0
+PATCH_REACH = math.tan(math.radians(PATCH_FOV / 2))
+# Patches resolve about 670 pixels per turn; sampling a much finer panorama would alias.
+MAX_SAMPLED_WIDTH = 1024
+
+
+def cut_strips(panoramas: Tensor) -> Tensor:
+    """(B, ..., W) to (4B, ..., W/4), each panorama's strips together."""
+    return torch.stack(panoramas.chunk(STRIPS, dim=-1), dim=1).flatten(0, 1)
+
+
+def join_strips(strips: Tensor) -> Tensor:
+    """Rebuild, in Eq. 7: the inverse of `cut_strips`."""
+    return torch.cat(strips.unflatten(0, (-1, STRIPS)).unbind(1), dim=-1)
+
+
+def pixel_centres(height: int, width: int, device: torch.device | None = None) -> tuple[Tensor, Tensor]:
+    """x and y, each (H, W), as `grid_sample` counts them: -1 to 1, rightwards and downwards."""
+    x, y = ((2 * torch.arange(count, device=device) + 1) / count - 1 for count in (width, height))
+    return x.expand(height, width), y[:, None].expand(height, width)
+
+
+def ray(longitude: Tensor, latitude: Tensor) -> Tensor:
+    return torch.stack([latitude.cos() * longitude.sin(), latitude.sin(), latitude.cos() * longitude.cos()], dim=-1)
+
+
+def patch_axes() -> Tensor:
+    """(18, 3, 3): each patch's right, up and forward rays."""
+    centres = [((i + 0.5) * 360 / n - 180, latitude) for latitude, n in PATCHES_BY_LATITUDE.items() for i in range(n)]
+    longitude, latitude = torch.tensor(centres).deg2rad().T
+    right = ray(longitude + math.pi / 2, torch.zeros_like(latitude))
+    return torch.stack([right, ray(longitude, latitude + math.pi / 2), ray(longitude, latitude)], dim=1)
+
+
+class TangentProjection(nn.Module):
+    """Between panoramas of `vertical_fov` degrees, centred on the horizon, and the P patches that see them."""
+
+    axes: Tensor  # (P, 3, 3)
+    sources: Tensor  # (P, 224 * 224, 2), where each patch pixel lies in the panorama
+    coverage: Tensor  # (P, 224, 224), false above and below a band
+
+    def __init__(self, vertical_fov: float) -> None:
+        super().__init__()
+        self.half_fov = math.radians(vertical_fov / 2)
+        axes, (x, y) = patch_axes(), pixel_centres(PATCH_PIXELS, PATCH_PIXELS)
+        in_patch = torch.stack([x * PATCH_REACH, -y * PATCH_REACH, torch.ones_like(x)], dim=-1).flatten(0, 1)
+        right, up, forward = (in_patch @ axes).unbind(-1)
+        sources = torch.stack([right.atan2(forward) / math.pi, -up.atan2(right.hypot(forward)) / self.half_fov], dim=-1)
+        coverage = (sources[..., 1].abs() <= 1).unflatten(1, x.shape)
+        seen = coverage.sum((1, 2))
+        useful = 2 * seen >= seen.max()
+        for name, values in (("axes", axes), ("sources", sources), ("coverage", coverage)):
+            self.register_buffer(name, values[useful], persistent=False)
+
+    def to_patches(self, panoramas: Tensor) -> Tensor:
+        """(B, C, H, W) floats to (B * P, C, 224, 224). Outside `coverage`, the nearest row is repeated."""
+        height, width = panoramas.shape[-2:]
+        if width > MAX_SAMPLED_WIDTH:
+            height, width = math.ceil(height * MAX_SAMPLED_WIDTH / width), MAX_SAMPLED_WIDTH
+            panoramas = functional.adaptive_avg_pool2d(panoramas, (height, width))
+        wrapped = torch.cat([panoramas[..., -1:], panoramas, panoramas[..., :1]], dim=-1)
+        grid = torch.stack([self.sources[..., 0] * (width / (width + 2)), self.sources[..., 1]], dim=-1)
+        patches = sample(wrapped, grid.expand(len(panoramas), -1, -1, -1))
+        return patches.transpose(1, 2).flatten(0, 1).unflatten(-1, (PATCH_PIXELS, PATCH_PIXELS))
+
+    def to_panorama(self, patches: Tensor, size: tuple[int, ...]) -> tuple[Tensor, Tensor]:
+        """f_T2E: blend (B * P, K, h, w) maps into (B, K, *size), and say which of its pixels any patch covers."""
+        x, y = pixel_centres(size[0], size[1], patches.device)
+        right, up, forward = torch.einsum("pij,hwj->iphw", self.axes, ray(x * math.pi, -y * self.half_fov))
+        grid = torch.stack([right, -up], dim=-1) / (PATCH_REACH * forward.clamp(min=1e-6))[..., None]
+        weights = (1 - grid.abs()).clamp(min=0).prod(-1)  # (P, H, W), falling to zero at a patch's edge
+        by_patch = patches.unflatten(0, (-1, len(grid))).transpose(0, 1).flatten(1, 2)
+        blended = (sample(by_patch, grid.clamp(-1, 1)) * weights[:, None]).sum(0) / weights.sum(0).clamp(min=1e-12)
+        return blended.unflatten(0, (-1, patches.shape[1])), weights.sum(0) > 0
+
+
+def sample(maps: Tensor, grid: Tensor) -> Tensor:
+    return functional.grid_sample(maps, grid, padding_mode="border", align_corners=False)

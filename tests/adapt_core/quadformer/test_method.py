@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from adapt_core.models.segformer import SegFormer
+from adapt_core.quadformer.method import PAPER, TABLE_4, TABLE_5, QuadFormerMethod
+from adapt_core.training.loop import Schedule, train
+from panoseg.errors import PanosegError
+from tests.support import literal_quadformer as literal
+from tests.support.methods import Lines, batch_of, blotches, gradients, relative_error, responsive_model
+
+FRAMES = [blotches(seed, (160, 128)) for seed in range(2)]
+
+
+@pytest.fixture(scope="module")
+def warm():
+    return responsive_model("segformer-b0")
+
+
+@pytest.fixture
+def build(warm, tmp_path):
+    def built(settings=PAPER, crop=64, model=warm):
+        return QuadFormerMethod(model, Lines(), FRAMES, tmp_path, replace(settings, crop=crop, source_pictures=4))
+
+    return built
+
+
+def paired(method, self_paired=(False, False)):
+    return batch_of(method, [0, 1]) | {"self_paired": torch.tensor(self_paired)}
+
+
+def test_a_step_equals_the_literal_equations(build):
+    method = build(crop=128)
+    method.share_done = 0.01
+    expected_step = literal.LiteralQuadFormer(method, momentum=0.9999**800)
+    batch = paired(method, (False, True))
+    found, expected = method(batch), expected_step(batch)
+    assert_close(found, expected, rtol=1e-3, atol=0)
+    assert_close(method.prototypes, expected_step.prototypes)
+    for network in (method.network, method.discriminator):
+        assert relative_error(*(gradients(sum(terms.values()), network) for terms in (found, expected))) < 5e-3
+
+
+@torch.no_grad()
+def test_prototypes_start_at_the_targets_class_means(build, warm):
+    output = warm(torch.stack([torch.tensor(frame).permute(2, 0, 1) for frame in FRAMES]))
+    expected = literal.eq5(output.features, output.logits.softmax(1))
+    assert_close(dict(enumerate(build().prototypes)), expected, atol=2e-3, rtol=2e-3)
+
+
+def test_correction_changes_the_warm_ups_labels(build):
+    corrected, fixed = build(), build(replace(PAPER, denoising=False))
+    assert 0 < (corrected.pseudo_labels(paired(corrected)) != fixed.pseudo_labels(paired(fixed))).float().mean() < 0.5
+
+
+def test_no_wire_is_invented_in_a_log_where_the_warm_up_found_none(build):
+    blind = responsive_model("segformer-b0")
+    blind.decoder.classifier.bias.data[0] = 5
+    method = build(model=blind)
+    assert not method.denoising
+    assert not method.pseudo_labels(paired(method)).any()
+
+
+def test_the_two_players_train_only_themselves(build):
+    method = build()
+    terms = method(paired(method))
+    assert [name for name in terms if gradients(terms[name], method.discriminator).any()] == ["discriminator"]
+    assert [name for name in terms if not gradients(terms[name], method.network).any()] == ["discriminator"]
+
+
+@pytest.mark.parametrize("row", TABLE_4)
+@torch.no_grad()
+def test_table_4_rows_look_at_the_other_domain_only_where_they_say(build, row):
+    method = build(replace(TABLE_4[row], denoising=False)).eval()
+    across, alone = method(paired(method)), method(paired(method, (True, True)))
+    found = ("self" if abs(across[side] - alone[side]) < 2e-7 else "cross" for side in ("source", "target"))
+    assert ", ".join(found) == row
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("row", [*TABLE_5, "self, self"])
+def test_ablation_rows_run_under_autocast(build, row, device):
+    method = build((TABLE_4 | TABLE_5)[row]).to(device)
+    batch = {name: data.to(device) for name, data in paired(method).items()}
+    with torch.autocast(device, torch.bfloat16):
+        terms = method(batch)
+    assert ("adversarial" in terms) == (row != "self-training")
+    assert gradients(sum(terms.values()), method).isfinite().all()
+
+
+@pytest.mark.parametrize("steps", [1, 4])
+def test_the_average_forgets_by_share_of_the_run_and_not_by_steps(build, steps):
+    method = build()
+    method.average.cross_fusion.zero_()
+    for step in range(steps):
+        method.share_done = 0.01 * (step + 1) / steps
+        method.after_step()
+    assert_close(method.average.cross_fusion, (1 - 0.999**800) * method.network.cross_fusion)
+
+
+def test_training_gives_a_plain_segformer(build, warm, tmp_path):
+    adapted = train(build(replace(PAPER, ssim_pairing=False)), Schedule(steps=2), tmp_path / "run")
+    assert type(adapted) is SegFormer
+    assert adapted.state_dict().keys() == warm.state_dict().keys()
+    assert 0 < relative_error(adapted.decoder.fusion.weight.data, warm.decoder.fusion.weight.data) < 0.02
+
+
+def test_another_architecture_is_refused(build):
+    with pytest.raises(PanosegError, match="not efficientvit-b0"):
+        build(model=responsive_model("efficientvit-b0"))

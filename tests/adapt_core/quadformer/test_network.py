@@ -1,0 +1,52 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from adapt_core.models.loading import build_model
+from adapt_core.quadformer.network import QuadFormer, discriminator
+from panoseg.tasks import WIRE_CLASSES
+from tests.support import literal_quadformer as literal
+from tests.support.models import randomised
+
+IMAGES = torch.randint(0, 256, (2, 3, 64, 96), generator=torch.Generator().manual_seed(0))
+BOTH, NONE = torch.tensor([0, 1]), torch.tensor([], dtype=torch.long)
+
+
+@pytest.fixture(scope="module")
+def network():
+    return randomised(QuadFormer(build_model("segformer-b0", WIRE_CLASSES))).requires_grad_(False)
+
+
+def logits(network, crossed, partners):
+    return network.decode(network.encode(IMAGES, crossed, partners))[0]
+
+
+def test_four_branches_and_decoder_equal_the_literal_ones(network):
+    source, target = IMAGES.permute(0, 2, 3, 1).chunk(2)
+    expected, _ = literal.decoded(network, torch.cat(literal.augmented(network, source, target, torch.tensor([False]))))
+    assert_close(logits(network, BOTH, BOTH.flip(0)), expected, atol=1e-4, rtol=1e-4)
+    assert (expected - logits(network, NONE, NONE)).abs().max() > 0.01
+
+
+def test_cross_streams_never_feed_back(network):
+    paired = network.encode(IMAGES, BOTH, BOTH.flip(0))[-1]
+    assert_close(paired.chunk(2, -1)[0].permute(0, 3, 1, 2), network.shared(IMAGES).deep, atol=1e-4, rtol=1e-4)
+
+
+def test_inference_on_own_features_twice_is_an_image_paired_with_itself(network):
+    assert_close(logits(network, NONE, NONE), logits(network, BOTH, BOTH), atol=1e-4, rtol=1e-4)
+
+
+def test_folding_is_exact(network):
+    assert_close(network.folded()(IMAGES).logits, logits(network, BOTH, BOTH), atol=1e-4, rtol=1e-4)
+
+
+def test_it_starts_as_the_warm_model():
+    warm = build_model("pvt-v2-b0", WIRE_CLASSES)
+    assert_close(QuadFormer(warm).folded().state_dict(), warm.state_dict(), atol=0, rtol=0)
+
+
+def test_the_discriminator_has_the_papers_shape():
+    layers = discriminator(2)
+    assert [layer.out_channels for layer in layers[::2]] == [64, 128, 256, 512, 1]
+    assert layers(torch.zeros(1, 2, 64, 96)).shape == (1, 1, 2, 3)
