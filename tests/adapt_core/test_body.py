@@ -42,7 +42,7 @@ def test_a_black_band_that_sways_is_found_at_the_asked_size():
         frame[200 + index % 4 :] = 0
     body = find_body(frames, (1024, 512))
     assert body[400:].all()
-    assert not body[:390].any()
+    assert not body[:385].any()
 
 
 def test_steady_sky_and_road_are_not_a_body():

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from panoseg.durable import sync
+
 SCRATCH_PREFIX = ".scratch-"
 
 
@@ -16,25 +18,14 @@ def logs_folder(home: Path) -> Path:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def locked(path: Path, mode: int) -> Iterator[None]:
     """flock a file or folder. It needs no write access, and the kernel lets go when the process dies."""
-    with _opened(path) as descriptor:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
         fcntl.flock(descriptor, mode)
         yield
-
-
-def sync(path: Path) -> None:
-    with _opened(path) as descriptor:
-        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

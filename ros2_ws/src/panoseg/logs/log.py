@@ -12,8 +12,9 @@ from pydantic import BaseModel, StringConstraints, ValidationError
 
 from panoseg.bundle import Bundle
 from panoseg.camera import CAMERA_FILE, Camera
+from panoseg.durable import sync
 from panoseg.errors import PanosegError
-from panoseg.logs.disk import locked, sync
+from panoseg.logs.disk import locked
 from panoseg.tasks import Task
 
 INFO_FILE = "log.json"

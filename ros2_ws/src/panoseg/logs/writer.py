@@ -63,7 +63,7 @@ class LogWriter:
             self._bag.sync()
             info.write(folder)
             publish(folder, self.log.path)
-            self._bag._folder = self.log.path
+            self._bag.folder = self.log.path
             self._resources = undo.pop_all()
 
     @property

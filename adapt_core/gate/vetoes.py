@@ -1,0 +1,192 @@
+"""The vetoes. None of them shows that a model is better; each shows one way in which it is broken."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from adapt_core.gate.evidence import TOLERANCE_PX, EarlierOpinion, Opinion, Scene, near
+from panoseg.tasks import UNLABELLED
+
+PEOPLE = {"person", "people", "pedestrian", "rider", "cyclist", "bicyclist", "human", "child", "worker"}
+
+# Less evidence than this says nothing about a class. Shares are of the whole view, averaged over the frames.
+SMALLEST_CLASS = 1e-3
+FEWEST_PEOPLE = 2e-5
+FEWEST_WIRES = 2e-4
+FEWEST_OUTLINE_PIXELS = 500
+# Growth by less than these shares is no swelling, whatever the ratio.
+CLASS_SLACK, PEOPLE_SLACK, WIRE_SLACK = 0.02, 0.001, 0.01
+
+MOST_GROWTH = 3.0
+MOST_GAINED_SHARE = 0.25
+LEAST_CLASS_KEPT = 0.35
+LEAST_PEOPLE_KEPT = 0.6
+LEAST_WIRES_KEPT = 0.5
+LEAST_RESPONSE = 0.4
+MOST_TEACHER_LOSS = 0.1
+MOST_STEADINESS_LOSS = 0.15
+MOST_WIDENING = 1.5
+LEAST_EDGE_FIT = 0.8
+
+
+class Case(NamedTuple):
+    scene: Scene
+    new: Opinion
+    old: EarlierOpinion
+
+
+Region = Callable[[Case], np.ndarray]
+Triples = Sequence[tuple[np.ndarray, np.ndarray, np.ndarray]]  # mask, labels, weights
+Score = Callable[[Triples], float]
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    value: float
+    failed: bool
+    reason: str
+    blame: Region  # the pixels to show
+
+
+def panorama_findings(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Finding]:
+    yield from _response(cases)
+    people = [index for index, name in enumerate(classes) if name.lower() in PEOPLE]
+    if people:
+        yield from _kept(cases, "people", people, FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
+        yield _growth(cases, "people", people, PEOPLE_SLACK)
+    for index, name in enumerate(classes):
+        if index not in people:
+            yield from _kept(cases, name, [index], SMALLEST_CLASS, LEAST_CLASS_KEPT)
+            yield _growth(cases, name, [index], CLASS_SLACK)
+    yield from _agreements(cases, _mean_iou)
+
+
+def wire_findings(cases: Sequence[Case]) -> Iterator[Finding]:
+    yield from _response(cases)
+    yield from wires_kept(cases)
+    yield _growth(cases, "wires", [1], WIRE_SLACK)
+    yield from _wire_width(cases)
+    yield from _agreements(cases, _wire_overlap, teacher=False)
+
+
+def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Finding]:
+    yield from _kept(cases, name, [1], FEWEST_WIRES, LEAST_WIRES_KEPT, TOLERANCE_PX)
+
+
+def _share(cases: Sequence[Case], region: Region) -> float:
+    return float(np.mean([case.scene.weights[region(case)].sum() for case in cases]))
+
+
+def _among(mask: np.ndarray, members: Sequence[int]) -> np.ndarray:
+    return np.logical_or.reduce([mask == member for member in members])
+
+
+def _response(cases: Sequence[Case]) -> Iterator[Finding]:
+    """A constant output scores perfectly on every kind of agreement, so this comes first."""
+    pairs = [(one, next_) for one, next_ in pairwise(cases) if one.new.mask.shape == next_.new.mask.shape]
+    new = sum(one.scene.weights[one.new.mask != next_.new.mask].sum() for one, next_ in pairs)
+    old = sum(one.scene.weights[one.old.mask != next_.old.mask].sum() for one, next_ in pairs)
+    if old > FEWEST_WIRES * len(pairs):
+        reason = f"the output hardly depends on the input: it changes {new / old:.0%} as much from frame to frame"
+        yield Finding("response", new / old, new < LEAST_RESPONSE * old, reason, changed)
+
+
+def changed(case: Case) -> np.ndarray:
+    return case.new.mask != case.old.mask
+
+
+def _kept(
+    cases: Sequence[Case], name: str, members: Sequence[int], fewest: float, least: float, tolerance: int = 0
+) -> Iterator[Finding]:
+    def stable(case: Case) -> np.ndarray:
+        return _among(case.old.stable, members)
+
+    def lost(case: Case) -> np.ndarray:
+        return stable(case) & ~near(_among(case.new.mask, members), tolerance)
+
+    if (evidence := _share(cases, stable)) >= fewest:
+        kept = 1 - _share(cases, lost) / evidence
+        reason = f"{name}: only {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
+        yield Finding(f"kept/{name}", kept, kept < least, reason, lost)
+
+
+def _growth(cases: Sequence[Case], name: str, members: Sequence[int], slack: float) -> Finding:
+    """The teacher counts too: finding what only a higher resolution saw is the point of adapting."""
+
+    def before(case: Case) -> np.ndarray:
+        return _among(case.old.mask, members) | _among(case.old.teacher, members)
+
+    def after(case: Case) -> np.ndarray:
+        return _among(case.new.mask, members)
+
+    old, new = _share(cases, before), _share(cases, after)
+    growth = new / (old + slack / MOST_GROWTH)
+    takes_over = new - old > MOST_GAINED_SHARE
+    reason = f"the area of {name} swells from {old:.1%} to {new:.1%} of the view"
+    failed = growth > MOST_GROWTH or takes_over
+    return Finding(f"growth/{name}", growth, failed, reason, lambda case: after(case) & ~before(case))
+
+
+def _wire_width(cases: Sequence[Case]) -> Iterator[Finding]:
+    """A wider mask may be the truer one. It is not if its outline has left the wire's edges in the image."""
+    totals = np.zeros((2, 3))
+    for case in cases:
+        both = near((case.old.stable == 1) & near(case.new.mask == 1), 4 * TOLERANCE_PX) & (case.scene.weights > 0)
+        grey = cv2.cvtColor(case.scene.rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        contrast = np.hypot(*np.gradient(grey))
+        for total, opinion in zip(totals, (case.new, case.old), strict=True):
+            wires = opinion.mask == 1
+            outline = near(wires, 1) & near(~wires, 1) & both
+            total += (wires & both).sum(), outline.sum(), contrast[outline].sum()
+    if totals.min() >= FEWEST_OUTLINE_PIXELS:
+        widths, fits = totals[:, 0] / totals[:, 1], totals[:, 2] / totals[:, 1]
+        widening, fit = widths[0] / widths[1], fits[0] / fits[1]
+        failed = not 1 / MOST_WIDENING <= widening <= MOST_WIDENING and fit < LEAST_EDGE_FIT
+        reason = f"wires are {widening:.1f} times as wide, and their outlines lie on {fit:.0%} of the image contrast"
+        yield Finding("wire_width", widening, failed, reason, changed)
+        yield Finding("wire_edge_fit", fit, False, "", changed)
+
+
+def _agreements(cases: Sequence[Case], score: Score, teacher: bool = True) -> Iterator[Finding]:
+    """On the frames that training never saw."""
+    cases = [case for case in cases if case.scene.held_out]
+    if not cases:
+        return
+    if teacher:
+        new = score([(case.new.mask, case.old.teacher, case.scene.weights) for case in cases])
+        old = score([(case.old.mask, case.old.teacher, case.scene.weights) for case in cases])
+        reason = f"agreement with a high-resolution teacher falls from {old:.0%} to {new:.0%}"
+        yield Finding("teacher_agreement_change", new - old, old - new > MOST_TEACHER_LOSS, reason, changed)
+    new = score([(case.new.disturbed, case.new.mask, case.scene.weights) for case in cases])
+    old = score([(case.old.disturbed, case.old.mask, case.scene.weights) for case in cases])
+    if not np.isnan(new - old):
+        reason = f"under a slight change of light and noise, {new:.0%} of the labels stay instead of {old:.0%}"
+        failed = old - new > MOST_STEADINESS_LOSS
+        yield Finding("steadiness_change", new - old, failed, reason, lambda case: case.new.mask != case.new.disturbed)
+
+
+def _mean_iou(triples: Triples) -> float:
+    """Over the classes of which the labels hold enough."""
+    confusion = np.zeros((256, 256))
+    for mask, labels, weights in triples:
+        pairs = labels.astype(np.uint16) * 256 + mask
+        confusion += np.bincount(pairs.ravel(), weights.ravel(), 256 * 256).reshape(256, 256)
+    confusion = confusion[:UNLABELLED, :UNLABELLED] / len(triples)
+    hits, labelled, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    present = labelled >= SMALLEST_CLASS
+    return float(np.mean(hits[present] / (labelled + said - hits)[present])) if present.any() else np.nan
+
+
+def _wire_overlap(triples: Triples) -> float:
+    """The share of both sides' wire pixels that have one of the other side's nearby."""
+    matched = total = 0.0
+    for mask, labels, weights in triples:
+        for one, other in ((mask == 1, labels == 1), (labels == 1, mask == 1)):
+            matched += weights[one & near(other)].sum()
+            total += weights[one].sum()
+    return matched / total if total >= 2 * FEWEST_WIRES * len(triples) else np.nan
