@@ -1,4 +1,4 @@
-from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
@@ -6,6 +6,7 @@ ON_BOARD = "ros2_ws/src"
 CPU = ["onnxruntime>=1.18", "openvino>=2025.0; platform_machine == 'x86_64'"]
 OPENCV = ["opencv-python-headless>=4.8"]
 VIDEO = ["av>=12"]
+TEST = ["hypothesis", "onnx>=1.16", "psutil", "pytest", "pytest-timeout"]
 WORKSTATION = [
     *CPU,
     *OPENCV,
@@ -13,7 +14,6 @@ WORKSTATION = [
     "accelerate>=1.0",
     "huggingface_hub>=0.26",
     "onnx>=1.16",
-    "onnxscript>=0.5",
     "safetensors>=0.4",
     "tensorboard>=2.16",
     "torch>=2.9",
@@ -27,25 +27,38 @@ setup(
     python_requires=">=3.10",
     package_dir={"panoseg": f"{ON_BOARD}/panoseg"},
     packages=find_packages(ON_BOARD) + find_packages(include=["adapt_core*", "export*"]),
-    package_data={"panoseg": ["py.typed"]},
+    package_data={"panoseg": ["py.typed", "engines/tensorrt/*.cu", "nodes/dds/*.xml", "replay/*.html", "starter/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/panoseg"]),
-        ("share/panoseg/launch", glob("launch/*.*")),
+        ("share/panoseg", ["package.xml"]),
+        ("share/panoseg/launch", [str(path) for path in Path("launch").glob("*.*")]),
+        # ROS looks for executables here, while `panoseg` itself belongs in bin, on the PATH.
+        ("lib/panoseg", ["resource/executables/segmenter", "resource/executables/live_replay"]),
     ],
     install_requires=[
         "filelock",
         "jinja2",
+        "lz4",
         "mcap>=1.2",
         "numpy>=1.21",
+        "pillow>=9",
         "platformdirs",
         "pydantic>=2.5",
-        "pyyaml",
         "rich",
         "rosbags>=0.11",
+        "ruamel.yaml",
+        "zstandard",
     ],
     extras_require={
         "cpu": CPU,
         "opencv": OPENCV,
+        # JetPack 6 has Python 3.10, CUDA 12 and numpy 1.21.
+        "tensorrt": [
+            "cuda-bindings>=12.6,<13; python_version < '3.11'",
+            "cuda-bindings; python_version >= '3.11'",
+            "onnx>=1.16,<1.18; python_version < '3.11'",
+            "onnx>=1.16; python_version >= '3.11'",
+        ],
         "video": VIDEO,
         "workstation": WORKSTATION,
         # Community builds of Jazzy, for machines with no ROS 2 install.
@@ -55,20 +68,26 @@ setup(
             "ros-diagnostic-msgs==5.3.6",
             "ros-std-srvs==5.3.6",
         ],
+        "test": TEST,
         "dev": [
+            *TEST,
             "cuda-bindings",
-            "hypothesis",
             "import-linter",
             "mypy",
-            "pytest",
-            "pytest-timeout",
+            "nvidia-cuda-nvrtc>=13,<14",
             "pytest-xdist",
+            "pyyaml",
             "ruff",
             "tensorrt-rtx-cu13-bindings",
             "tensorrt-rtx-cu13-libs",
             "transformers",
-            "types-PyYAML",
         ],
     },
-    entry_points={"console_scripts": ["panoseg = panoseg.cli.main:main"]},
+    entry_points={
+        "console_scripts": [
+            "panoseg = panoseg.cli.main:main",
+            "panoseg-segmenter = panoseg.nodes.segmenter:main",
+            "panoseg-live-replay = panoseg.nodes.replay:main",
+        ]
+    },
 )

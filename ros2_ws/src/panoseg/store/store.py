@@ -1,6 +1,5 @@
 """Changing the store. Every change ends in one rename, so readers take no lock and a kill leaves it whole."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from pydantic import ValidationError
 from panoseg.bundle import Bundle, BundleError, Manifest
 from panoseg.bundle.manifest import MANIFEST, digest
 from panoseg.home import panoseg_home
+from panoseg.logs.disk import sync
 from panoseg.store.state import Entry, State, Status, StoreError
 from panoseg.tasks import TASKS, Task
 
@@ -137,9 +137,9 @@ class Store:
             kept = {folder for task in TASKS for folder in _forget_old(state, task)}
             pending = self._state_file.with_suffix(".new")
             pending.write_text(state.model_dump_json(indent=2))
-            _sync(pending)
+            sync(pending)
             pending.replace(self._state_file)
-            _sync(self._models)
+            sync(self._models)
             for folder in self._bundles.iterdir():
                 if folder.name not in kept:
                     shutil.rmtree(folder, ignore_errors=True)
@@ -153,10 +153,10 @@ class Store:
                 (incoming / name).write_bytes(source.read(name))
             source.manifest.write(incoming)
             for name in (*source.manifest.files, MANIFEST, "."):
-                _sync(incoming / name)
+                sync(incoming / name)
             shutil.rmtree(destination, ignore_errors=True)  # a damaged copy, if anything
             incoming.rename(destination)
-            _sync(self._bundles)
+            sync(self._bundles)
         finally:
             shutil.rmtree(incoming, ignore_errors=True)
 
@@ -175,11 +175,3 @@ def _forget_old(state: State, task: Task) -> set[str]:
     refused = {entry.folder for entry in [entry for entry in entries if entry.status == "refused"][:KEPT_REFUSALS]}
     entries[:] = [entry for entry in entries if entry.folder in folders or entry.folder in refused]
     return folders
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

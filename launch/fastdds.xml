@@ -1,0 +1,1 @@
+../ros2_ws/src/panoseg/nodes/dds/fastdds.xml

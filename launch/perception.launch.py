@@ -1,0 +1,74 @@
+"""A segmenter node for each camera: ros2 launch panoseg perception.launch.py"""
+
+from pathlib import Path
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.events.process import ProcessExited
+from launch_ros.actions import Node
+
+from launch import LaunchContext, LaunchDescription
+from panoseg.nodes import EXIT_MISCONFIGURED
+from panoseg.nodes.transport import large_image_environment
+
+HERE = Path(__file__).parent
+ARGUMENTS = {
+    "panorama_topic": ("/panorama/image", "The 360° camera's image topic; TOPIC/compressed is read too"),
+    "uav_topic": ("/powerline/image", "The UAV camera's image topic; TOPIC/compressed is read too"),
+    "params_file": (str(HERE / "perception.yaml"), "The parameters; those that it leaves out keep their defaults"),
+    "tasks": ("panorama,powerline", "The nodes to start"),
+    "logging": ("true", "false: record no frames, whatever the parameters say"),
+    "rviz": ("false", "true: also open RViz on the overlays"),
+}
+TOPIC_ARGUMENTS = {"panorama": "panorama_topic", "powerline": "uav_topic"}
+
+
+def generate_launch_description() -> LaunchDescription:
+    declarations = [
+        DeclareLaunchArgument(name, default_value=default, description=description)
+        for name, (default, description) in ARGUMENTS.items()
+    ]
+    return LaunchDescription([*declarations, OpaqueFunction(function=_nodes)])
+
+
+def _nodes(context: LaunchContext) -> list[Node]:
+    given = context.launch_configurations
+    file = Path(given["params_file"]).expanduser().resolve()
+    if not file.is_file():  # launch would only warn, and start with the defaults
+        raise FileNotFoundError(f"params_file {file} does not exist")
+    parameters: list = [str(file)]
+    if not _is_true(given, "logging"):
+        parameters.append({"log.enabled": False})
+    tasks = [task.strip() for task in given["tasks"].split(",")]
+    if not set(tasks) <= set(TOPIC_ARGUMENTS):
+        raise ValueError(f"tasks is {given['tasks']!r}; give panorama, powerline or panorama,powerline")
+    nodes = [
+        Node(
+            package="panoseg",
+            executable="segmenter",
+            namespace=task,
+            name="segmenter",
+            parameters=parameters,
+            remappings=[("image", "/" + given[TOPIC_ARGUMENTS[task]].strip("/"))],
+            additional_env=large_image_environment(context.environment),
+            output="screen",
+            sigterm_timeout="20",  # time to close the log on a slow card
+            respawn=True,
+            respawn_delay=2.0,
+            on_exit=_stop_if_misconfigured,
+        )
+        for task in dict.fromkeys(tasks)
+    ]
+    if _is_true(given, "rviz"):
+        nodes.append(Node(package="rviz2", executable="rviz2", arguments=["-d", str(HERE / "perception.rviz")]))
+    return nodes
+
+
+def _stop_if_misconfigured(event: ProcessExited, context: LaunchContext) -> Shutdown | None:
+    """A crashed node is started again, but that cannot help one with a wrong parameter."""
+    return Shutdown(reason="a node is misconfigured") if event.returncode == EXIT_MISCONFIGURED else None
+
+
+def _is_true(given: dict[str, str], name: str) -> bool:
+    if given[name].lower() not in ("true", "false", "1", "0"):
+        raise ValueError(f"{name} is {given[name]!r}; give true or false")
+    return given[name].lower() in ("true", "1")

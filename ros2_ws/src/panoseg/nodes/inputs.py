@@ -1,0 +1,84 @@
+"""The camera topics that a segmenter node subscribes to, and why they may be silent."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import QoSCompatibility, QoSProfile, ReliabilityPolicy, qos_check_compatible
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.subscription import Subscription
+from sensor_msgs.msg import CompressedImage, Image
+
+from panoseg.serving.settings import Settings
+
+_RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+_SUFFIX = "/compressed"
+_OUTPUTS = ("/mask", "/confidence", "/overlay", "/overlay/compressed")
+_MOST_LISTED = 12
+
+
+class Inputs:
+    def __init__(self, node: Node, settings: Settings, receive: Callable[[str, Any], None]) -> None:
+        self._node = node
+        self._subscriptions: dict[str, Subscription] = {}
+        # A remapping of `image` applies to that name alone, so the suffix is added after it.
+        image = node.resolve_topic_name("image")
+        raw = image.removesuffix(_SUFFIX)
+        compressed = node.resolve_topic_name(settings.compressed_topic or "image/compressed")
+        if not settings.compressed_topic and compressed == node.resolve_topic_name(
+            "image/compressed", only_expand=True
+        ):
+            compressed = raw + _SUFFIX
+        if settings.transport != "compressed" and image == raw != compressed:
+            self._subscriptions[_RAW] = self._subscribe(Image, raw, receive)
+        if settings.transport != "raw" or not self._subscriptions:
+            self._subscriptions[_COMPRESSED] = self._subscribe(CompressedImage, compressed, receive)
+
+    def close(self) -> None:
+        for subscription in self._subscriptions.values():
+            self._node.destroy_subscription(subscription)
+
+    def explain_silence(self) -> str:
+        findings = [self._finding(kind, subscription) for kind, subscription in self._subscriptions.items()]
+        if any(findings):
+            return "; ".join(filter(None, findings))
+        wanted = " or ".join(subscription.topic_name for subscription in self._subscriptions.values())
+        if others := self._published_image_topics():
+            listed = ", ".join(others[:_MOST_LISTED])
+            return f"nothing publishes {wanted}; the image topics are {listed}; pass one as panorama_topic or uav_topic"
+        return f"nothing publishes {wanted} or any other image topic; start the camera, with the same ROS_DOMAIN_ID"
+
+    def _subscribe(self, kind: type, topic: str, receive: Callable[[str, Any], None]) -> Subscription:
+        # The sensor-data profile, but a copy, since overrides are written into it.
+        qos = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+        overrides = QoSOverridingOptions.with_default_policies()
+        return self._node.create_subscription(
+            kind, topic, partial(receive, topic), qos, qos_overriding_options=overrides
+        )
+
+    def _finding(self, kind: str, subscription: Subscription) -> str:
+        topic = subscription.topic_name
+        for publisher in self._node.get_publishers_info_by_topic(topic):
+            if publisher.topic_type != kind:
+                fixes = {
+                    _COMPRESSED: f"set the parameter compressed_topic to {topic}",
+                    _RAW: "name it without /compressed",
+                }
+                fix = fixes.get(publisher.topic_type, "choose the camera's Image or CompressedImage topic")
+                return f"type mismatch: {topic} carries {publisher.topic_type}, not {kind}; {fix}"
+            compatibility, reason = qos_check_compatible(publisher.qos_profile, subscription.qos_profile)
+            if compatibility == QoSCompatibility.ERROR:
+                return f"QoS mismatch on {topic}: {reason.strip(' ;')}; change qos_overrides.{topic}.subscription"
+            return (
+                f"{publisher.node_name} publishes {topic} with a matching type and QoS, but nothing arrives; "
+                "if it is sending, give it the DDS profile that `panoseg doctor` names"
+            )
+        return ""
+
+    def _published_image_topics(self) -> list[str]:
+        return sorted(
+            topic
+            for topic, kinds in self._node.get_topic_names_and_types()
+            if {_RAW, _COMPRESSED} & set(kinds) and not topic.endswith(_OUTPUTS) and self._node.count_publishers(topic)
+        )

@@ -1,0 +1,36 @@
+"""Arrays to ROS messages and back."""
+
+import array
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header
+
+
+def header(stamp_ns: int, frame_id: str = "") -> Header:
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame_id)
+
+
+def byte_array(data: bytes | np.ndarray) -> array.array:
+    """The one type that rclpy takes as it is. It checks any other byte by byte, for seconds on a 4K frame."""
+    result = array.array("B")
+    result.frombytes(data if isinstance(data, bytes) else np.ascontiguousarray(data).reshape(-1).data)
+    return result
+
+
+def image_message(pixels: np.ndarray, head: Header) -> Image:
+    """mono8 for (H, W), rgb8 for (H, W, 3)."""
+    height, width = pixels.shape[:2]
+    encoding = "mono8" if pixels.ndim == 2 else "rgb8"
+    step = pixels.size // height
+    return Image(header=head, height=height, width=width, encoding=encoding, step=step, data=byte_array(pixels))
+
+
+def jpeg_message(jpeg: bytes, head: Header) -> CompressedImage:
+    return CompressedImage(header=head, format="bgr8; jpeg compressed bgr8", data=byte_array(jpeg))
+
+
+def mask_of(message: Image) -> np.ndarray:
+    return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width)

@@ -1,0 +1,105 @@
+"""Playing a recording's images over ROS 2, from any bag that panoseg reads."""
+
+import heapq
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from sensor_msgs.msg import CompressedImage, Image
+
+from panoseg.bags.reader import is_bag, open_bag
+from panoseg.frames.decoder import stamp_of
+from panoseg.frames.sources import read_frames
+from panoseg.frames.stills import encode_jpeg
+from panoseg.nodes.messages import byte_array, header, jpeg_message
+from panoseg.nodes.runtime import ros_context
+
+_SUBSCRIBER_PATIENCE_S = 10.0
+_SETTLE_S = 0.5  # discovery reaches the two ends at different times
+_DEFAULT_TOPIC = "/panorama/image/compressed"
+
+
+class Recorded(NamedTuple):
+    time_ns: int
+    topic: str
+    message: Image | CompressedImage
+
+
+def play(path: Path | str, topic: str | None = None, rate: float = 1.0, loop: bool = False) -> int:
+    """Publish `topic`, or every image topic, under its recorded name. Returns the number of messages.
+
+    A folder of images or a video is published as JPEG on `topic`.
+    """
+    path = Path(path)
+    kinds = _topics(path, topic)
+    with ros_context([]) as context:
+        node = Node("panoseg_player", context=context, start_parameter_services=False)
+        try:
+            publishers = {name: node.create_publisher(kind, name, 10) for name, kind in kinds.items()}
+            deadline = time.monotonic() + _SUBSCRIBER_PATIENCE_S
+            while not any(publisher.get_subscription_count() for publisher in publishers.values()):
+                if time.monotonic() > deadline:
+                    print("Nothing subscribes yet; give the launch file the topic as panorama_topic or uav_topic.")
+                    break
+                time.sleep(0.05)
+            time.sleep(_SETTLE_S)
+            print(f"Playing {', '.join(kinds)}", flush=True)
+            count = 0
+            while loop or not count:
+                streams = [recorded_messages(path, name) for name in kinds]
+                for recorded in paced(heapq.merge(*streams, key=lambda recorded: recorded.time_ns), rate):
+                    publishers[recorded.topic].publish(recorded.message)
+                    count += 1
+                if not count:
+                    break
+                time.sleep(0.1 / rate)
+            for publisher in publishers.values():
+                publisher.wait_for_all_acked(Duration(seconds=5))
+            time.sleep(_SETTLE_S)  # best-effort subscribers read the last frame out of this process's memory
+        finally:
+            node.destroy_node()
+    print(f"Played {count} messages")
+    return count
+
+
+def recorded_messages(path: Path, topic: str | None) -> Iterator[Recorded]:
+    if not is_bag(path):
+        for frame in read_frames(path):
+            message = jpeg_message(frame.jpeg or encode_jpeg(frame.rgb), header(frame.stamp_ns, frame.frame_id))
+            yield Recorded(frame.stamp_ns, topic or _DEFAULT_TOPIC, message)
+        return
+    with open_bag(path) as bag:
+        found = bag.image_topic(topic)
+        for time_ns, message in bag.images(found):
+            yield Recorded(time_ns, found.name, _to_rclpy(message))
+
+
+def paced(recording: Iterator[Recorded], rate: float) -> Iterator[Recorded]:
+    """Keep the recorded gaps. After a stall it carries on from there, and does not catch up in a burst."""
+    last_ns, due = None, 0.0
+    for recorded in recording:
+        gap_s = 0.0 if last_ns is None else max(0, recorded.time_ns - last_ns) / 1e9 / rate
+        last_ns, due = recorded.time_ns, max(due + gap_s, time.monotonic())
+        time.sleep(max(0.0, due - time.monotonic()))
+        yield recorded
+
+
+def _topics(path: Path, name: str | None) -> dict[str, type]:
+    if not is_bag(path):
+        next(read_frames(path))  # fail now if there is nothing to play
+        return {(name or _DEFAULT_TOPIC).removesuffix("/compressed") + "/compressed": CompressedImage}
+    with open_bag(path) as bag:
+        colour = [topic for topic in bag.topics if topic.is_image and topic.count and not bag.holds_depth(topic)]
+        topics = colour if colour and name is None else [bag.image_topic(name)]
+    return {topic.name: CompressedImage if "Compressed" in topic.type else Image for topic in topics}
+
+
+def _to_rclpy(message: Any) -> Image | CompressedImage:
+    head, data = header(stamp_of(message), message.header.frame_id), byte_array(message.data)
+    if hasattr(message, "format"):
+        return CompressedImage(header=head, format=message.format, data=data)
+    layout = {name: getattr(message, name) for name in ("height", "width", "encoding", "is_bigendian", "step")}
+    return Image(header=head, data=data, **layout)

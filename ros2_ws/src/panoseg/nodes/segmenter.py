@@ -1,0 +1,172 @@
+"""The segmenter node: wires a `Service` to ROS. One class serves both tasks."""
+
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType
+from rclpy.context import Context
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from std_srvs.srv import Trigger
+
+from panoseg.errors import PanosegError
+from panoseg.nodes import EXIT_MISCONFIGURED
+from panoseg.nodes.diagnostics import CHECK_PERIOD_S, Diagnostics, RosLogHandler
+from panoseg.nodes.hold import HoldTopic
+from panoseg.nodes.inputs import Inputs
+from panoseg.nodes.outputs import Outputs
+from panoseg.nodes.runtime import ros_context
+from panoseg.remote import leave_launcher
+from panoseg.serving import health
+from panoseg.serving.faults import explain
+from panoseg.serving.service import Service
+from panoseg.serving.settings import Settings
+from panoseg.tasks import TASKS
+
+logger = logging.getLogger("panoseg")
+
+
+class SegmenterNode(LifecycleNode):
+    def __init__(self, context: Context) -> None:
+        super().__init__("segmenter", context=context)
+        logger.addHandler(RosLogHandler(self))
+        logger.setLevel(logging.INFO)
+        self.settings = self._read_settings()
+        self._service: Service | None = None
+        self._outputs: Outputs | None = None
+        self._inputs: Inputs | None = None
+        self._hold: HoldTopic | None = None
+        self._diagnostics = Diagnostics(self)
+        # A steady clock, so that a paused simulation or a clock step cannot silence the diagnostics.
+        self.create_timer(CHECK_PERIOD_S, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.create_service(Trigger, "~/rollback", self._rollback)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._configure, undo=self.release)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._activate, undo=self._deactivate)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._deactivate)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self.release)
+
+    on_shutdown = on_error = on_cleanup
+
+    def release(self) -> None:
+        self._deactivate()
+        for part in (self._hold, self._service, self._outputs):
+            if part:
+                part.close()
+        self._hold = self._service = self._outputs = None
+
+    def count_unreadable(self, error: Exception) -> None:
+        """For a message that rclpy itself cannot take, such as one whose strings are not UTF-8."""
+        if self._service and self._service.pipeline:
+            self._service.pipeline.traffic.count_bad(error)
+        else:
+            logger.warning("%s", explain(error))
+
+    def _read_settings(self) -> Settings:
+        defaults = Settings().flat()
+        if (namespace := self.get_namespace().rpartition("/")[2]) in TASKS:
+            defaults["task"] = namespace
+        for name in self._parameter_overrides:
+            if name not in defaults and not self.has_parameter(name) and not name.startswith("qos_overrides."):
+                logger.warning("the parameter %s is unknown and has no effect; see launch/perception.yaml", name)
+        # Read-only, so that nothing on the network can point the node at another file.
+        return Settings.from_flat(
+            {
+                name: self.declare_parameter(
+                    name, default, ParameterDescriptor(read_only=True, dynamic_typing=True)
+                ).value
+                for name, default in defaults.items()
+            }
+        )
+
+    def _transition(self, work: Callable[[], None], undo: Callable[[], None] | None = None) -> TransitionCallbackReturn:
+        try:
+            work()
+        except Exception as error:  # rclpy would drop it without a word
+            logger.error("%s", explain(error))
+            if undo:
+                undo()
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        self._service = Service(self.settings)
+        self._outputs = Outputs(self)
+        if self.settings.swap.hold_topic:
+            self._hold = HoldTopic(self, self.settings.swap.hold_topic, self._service.swapper)
+        leave_launcher(self.settings.home_folder)
+
+    def _activate(self) -> None:
+        assert self._service and self._outputs
+        self._inputs = Inputs(self, self.settings, self._service.activate(self._outputs.publish).receive)
+
+    def _deactivate(self) -> None:
+        if self._inputs:
+            self._inputs.close()
+            self._inputs = None
+        if self._service:
+            self._service.deactivate()
+
+    def _report(self) -> None:
+        if not (self._service and self._outputs):
+            self._diagnostics.report([health.Problem(health.Level.WARN, "not configured", in_console=True)], {})
+            return
+        self._outputs.announce(self._service.swapper.classes)
+        if self._hold:
+            self._hold.hear_latched()
+        problems = health.problems(self._service, self._inputs.explain_silence if self._inputs else str)
+        self._diagnostics.report(problems, health.figures(self._service))
+
+    def _rollback(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            if self._service is None:
+                raise PanosegError("the node is not configured")
+            response.message, response.success = self._service.swapper.rollback(), True
+        except (PanosegError, OSError) as error:
+            response.message = str(error)
+        return response
+
+
+def _run(stop: threading.Event) -> None:
+    with ros_context(sys.argv) as context:
+        node = SegmenterNode(context)
+        try:
+            for transition in (node.trigger_configure, node.trigger_activate) if node.settings.autostart else ():
+                if transition() != TransitionCallbackReturn.SUCCESS:
+                    sys.exit(EXIT_MISCONFIGURED)
+            executor = SingleThreadedExecutor(context=context)
+            executor.add_node(node)
+            while not stop.is_set():
+                try:
+                    executor.spin_once(timeout_sec=CHECK_PERIOD_S)
+                except Exception as error:
+                    node.count_unreadable(error)
+        finally:
+            node.release()
+            node.destroy_node()
+
+
+def main() -> None:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):  # a second signal must not cut the closing of the log short
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        _run(stop)
+    except PanosegError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(EXIT_MISCONFIGURED)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What a segmenter node does, as ordinary classes with no ROS in them."""

@@ -1,0 +1,120 @@
+"""What a node says about itself on /diagnostics."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+
+from panoseg.serving.service import Service
+from panoseg.tasks import Task
+
+_BAD_FRAME_NOTICE_S = 5.0
+_STUCK_ENGINE_S = 10.0
+_DEFAULT_MODELS: dict[Task, str] = {"panorama": "efficientvit-b0-cityscapes", "powerline": "powerline-starter"}
+
+
+class Level(IntEnum):
+    OK = 0
+    WARN = 1
+    ERROR = 2
+
+
+@dataclass(frozen=True)
+class Problem:
+    level: Level
+    text: str
+    in_console: bool = False  # its source has written it there already
+
+
+def problems(service: Service, explain_silence: Callable[[], str]) -> list[Problem]:
+    """Worst first. `explain_silence` says why no message arrives."""
+    found = [*_frame_problems(service, explain_silence), *_model_problems(service)]
+    if service.recorder and (problem := service.recorder.status().problem):
+        found.append(Problem(Level.WARN, f"logging has stopped: {problem}", in_console=True))
+    return sorted(found, key=lambda problem: -problem.level)
+
+
+def figures(service: Service) -> dict[str, str]:
+    model, swapper = service.roster.serving, service.swapper
+    values: dict[str, object] = {
+        "model_id": model.manifest.id if model else "",
+        "classes": ", ".join(model.manifest.classes) if model else "",
+        "backend": model.segmenter.backend if model else "",
+        "precision": model.segmenter.precision if model else "",
+        "projection": service.camera.projection or "undeclared",
+        "preparing": swapper.preparing,
+        "held": swapper.held,
+        "on_probation": service.roster.previous is not None,
+        "swaps": swapper.swaps,
+        "last_swap": swapper.last_swap,
+    }
+    if service.pipeline:
+        traffic = service.pipeline.traffic
+        values |= {
+            "input_rate_hz": f"{traffic.frames.rate_hz():.1f}",
+            "mask_rate_hz": f"{traffic.masks.rate_hz():.1f}",
+            "latency_ms": f"{traffic.masks.median() * 1000:.1f}",
+            "engine_ms": f"{traffic.engine.median() * 1000:.1f}",
+            "frames": traffic.frames.count,
+            "masks": traffic.masks.count,
+            "skipped_frames": traffic.skipped.count,
+            "bad_frames": traffic.bad.count,
+            "last_bad_frame": traffic.last_error,
+        }
+    if service.recorder:
+        status = service.recorder.status()
+        values |= {
+            "log": status.log,
+            "logged_frames": status.frames,
+            "log_dropped_frames": status.dropped,
+            "logs_deleted": status.deleted,
+            "log_used_mb": status.used_bytes // 10**6,
+            "log_free_mb": status.free_bytes // 10**6,
+        }
+    return {name: str(value) for name, value in values.items()}
+
+
+def install_command(task: Task) -> str:
+    user = os.environ.get("USER", "user")
+    return f"python -m export {_DEFAULT_MODELS[task]} --deploy {user}@{socket.gethostname()}"
+
+
+def _model_problems(service: Service) -> Iterator[Problem]:
+    swapper = service.swapper
+    if swapper.store_problem:
+        yield Problem(Level.WARN, swapper.store_problem)
+    if swapper.setback:
+        yield Problem(Level.WARN, swapper.setback, in_console=True)
+    if service.roster.serving:
+        return
+    if swapper.preparing or not swapper.has_looked:
+        yield Problem(Level.WARN, "no masks yet: the first model is being prepared", in_console=True)
+    elif swapper.held_by_store:
+        yield Problem(Level.ERROR, "no model, and swaps are held; run `panoseg models release`")
+    else:
+        command = install_command(service.settings.task) + (f":{service.store.home}" if service.settings.home else "")
+        yield Problem(Level.ERROR, f"no model, so frames are only logged; on the workstation run `{command}`")
+
+
+def _frame_problems(service: Service, explain_silence: Callable[[], str]) -> Iterator[Problem]:
+    pipeline, patience = service.pipeline, service.settings.stale_after_s
+    if pipeline is None:
+        yield Problem(Level.WARN, "inactive", in_console=True)
+        return
+    traffic = pipeline.traffic
+    if traffic.messages.quiet_s > patience:
+        if traffic.messages.count:
+            yield Problem(Level.ERROR, f"the camera is stale, with no frame for {patience:g} s: {explain_silence()}")
+        elif time.monotonic() - pipeline.started > patience:
+            yield Problem(Level.ERROR, f"no frames: {explain_silence()}")
+        else:
+            yield Problem(Level.WARN, "waiting for the first frame", in_console=True)
+    elif traffic.frames.quiet_s > patience and traffic.bad.quiet_s > patience:
+        yield Problem(Level.WARN, "video arrives, and waits for a key frame")
+    if traffic.bad.quiet_s < _BAD_FRAME_NOTICE_S:
+        level = Level.ERROR if traffic.masks.quiet_s > patience else Level.WARN
+        yield Problem(level, f"bad frame: {traffic.last_error}")
+    if pipeline.engine_busy_s > _STUCK_ENGINE_S:
+        yield Problem(Level.ERROR, f"the engine has spent over {_STUCK_ENGINE_S:g} s on one frame")

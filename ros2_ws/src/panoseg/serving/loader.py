@@ -1,0 +1,51 @@
+"""From a store entry to a loaded model, through the checks that need no live frames."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from panoseg.bundle import BundleError
+from panoseg.camera import Camera
+from panoseg.segmenter import ReferenceMismatch, Segmenter
+from panoseg.serving.builder import build_command, run_build
+from panoseg.serving.faults import NeedsRestart, ProvedWrong
+from panoseg.serving.roster import Model
+from panoseg.serving.settings import Settings
+from panoseg.store import Entry, Store, StoreError, require_promoted
+
+
+class Loader:
+    def __init__(self, store: Store, settings: Settings, camera: Camera) -> None:
+        self._store = store
+        self._settings = settings
+        self._camera = camera
+        self._cache = store.home / "engines"
+        self._loading_marker = store.home / "models" / f"{settings.task}.loading"
+
+    def load(self, entry: Entry, classes: tuple[str, ...] | None, interrupted: Callable[[], bool]) -> Model:
+        """`classes` are those that the node has announced, if any."""
+        try:
+            return self._load(entry, classes, interrupted)
+        except (BundleError, ReferenceMismatch, StoreError) as error:
+            raise ProvedWrong(str(error)) from error
+
+    def _load(self, entry: Entry, classes: tuple[str, ...] | None, interrupted: Callable[[], bool]) -> Model:
+        settings = self._settings
+        bundle = self._store.open(entry)
+        if bundle.manifest.task != settings.task:
+            raise ProvedWrong(f"it is a {bundle.manifest.task} model, and this is the {settings.task} node")
+        if not entry.forced:
+            require_promoted(bundle.manifest)
+        if classes not in (None, bundle.manifest.classes):
+            raise NeedsRestart("its classes differ from those in use; restart the node to change them")
+        threads = settings.threads or None
+        # A model that has served has its engine in the cache. If loading that killed the last node, the marker stayed.
+        if not entry.has_served or self._loading_marker.exists():
+            command = build_command(bundle.path, settings.backend, self._cache, threads)
+            run_build(command, settings.swap.build_timeout_s, interrupted)
+        with suppress(OSError):  # a read-only disk must not stop the masks
+            self._loading_marker.touch()
+        try:
+            return Model(entry, Segmenter(bundle, settings.backend, self._camera, self._cache, threads))
+        finally:
+            with suppress(OSError):
+                self._loading_marker.unlink()

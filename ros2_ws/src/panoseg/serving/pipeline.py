@@ -1,0 +1,157 @@
+"""From messages to masks on three threads, so that decoding, inference and publishing overlap."""
+
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from panoseg.camera import Camera
+from panoseg.frames.decoder import Decoder
+from panoseg.frames.frame import Frame, FrameError
+from panoseg.segmenter import Result
+from panoseg.serving.mailbox import Mailbox
+from panoseg.serving.roster import Roster, Sample
+from panoseg.serving.traffic import Traffic
+from panoseg.serving.view import View
+from panoseg.tasks import Task
+
+_LONGEST_LOG_WAIT = 8  # frames that may queue behind one whose result is not in yet
+_TWIN_WINDOW_S = 0.5
+_SMOOTHING = 0.3
+
+
+@dataclass(eq=False)
+class _Job:
+    view: View
+    arrived: float
+    sample: Sample | None = None
+    inferred: threading.Event = field(default_factory=threading.Event)
+    settled: bool = False
+    decodable: bool = True
+
+
+class Pipeline:
+    """When the engine is behind, the newest frame wins. `log` still gets every frame, once and in order."""
+
+    def __init__(
+        self,
+        task: Task,
+        camera: Camera,
+        roster: Roster,
+        publish: Callable[[Sample], None],
+        log: Callable[[Frame, Result | None], None],
+    ) -> None:
+        self._task, self._camera, self._roster, self._publish, self._log = task, camera, roster, publish, log
+        self.traffic = Traffic()
+        self.started = time.monotonic()
+        self._decoders: dict[str, Decoder] = defaultdict(Decoder)
+        self._seen: deque[tuple[str, int, float]] = deque(maxlen=32)
+        self._unlogged: deque[_Job] = deque()
+        self._log_lock = threading.Lock()
+        self._arrived: Mailbox[_Job] = Mailbox()
+        self._decoded: Mailbox[_Job] = Mailbox()
+        self._segmented: Mailbox[_Job] = Mailbox()
+        self._engine_started: float | None = None
+        self._engine_s = self._decode_s = 0.0
+        stages = [(self._arrived, self._decode), (self._decoded, self._infer), (self._segmented, self._send)]
+        self._threads = [
+            threading.Thread(target=self._run_stage, args=stage, name=stage[1].__name__, daemon=True)
+            for stage in stages
+        ]
+        for thread in self._threads:
+            thread.start()
+
+    @property
+    def engine_busy_s(self) -> float:
+        started = self._engine_started
+        return time.monotonic() - started if started else 0.0
+
+    def receive(self, stream: str, message: Any) -> None:
+        """Take an Image or CompressedImage. Video is decoded here, since it needs every packet; stills wait."""
+        arrived = time.monotonic()
+        self.traffic.messages.add()
+        try:
+            frame = self._decoders[stream].decode(message)
+        except Exception as error:
+            self.traffic.count_bad(error)
+            return
+        if frame is None or self._is_twin(stream, frame, arrived):
+            return
+        self.traffic.frames.add()
+        job = _Job(View(frame, self._task, self._camera), arrived)
+        with self._log_lock:
+            self._unlogged.append(job)
+        if displaced := self._arrived.put(job):
+            self.traffic.skipped.add()
+            self._settle(displaced)
+
+    def close(self) -> None:
+        for mailbox in (self._arrived, self._decoded, self._segmented):
+            mailbox.close()
+        for thread in self._threads:
+            thread.join(timeout=10)
+        for job in list(self._unlogged):
+            self._settle(job)
+
+    def _is_twin(self, stream: str, frame: Frame, now: float) -> bool:
+        """A camera may publish each picture both raw and compressed."""
+        for seen in self._seen:
+            other_stream, stamp_ns, at = seen
+            if other_stream != stream and stamp_ns == frame.stamp_ns != 0 and now - at < _TWIN_WINDOW_S:
+                self._seen.remove(seen)
+                return True
+        self._seen.append((stream, frame.stamp_ns, now))
+        return False
+
+    def _run_stage(self, mailbox: Mailbox[_Job], work: Callable[[_Job], None]) -> None:
+        while job := mailbox.take():
+            try:
+                work(job)
+            except Exception as error:
+                self.traffic.count_bad(error)
+                job.decodable = not isinstance(error, FrameError)
+                self._settle(job)
+
+    def _decode(self, job: _Job) -> None:
+        model = self._roster.serving
+        if model is None:
+            self._settle(job)
+            return
+        started = time.monotonic()
+        model.prepare(job.view)
+        self._decode_s += _SMOOTHING * (time.monotonic() - started - self._decode_s)
+        self._decoded.put(job)
+        # Pick the next frame just in time to have it ready when the engine is: any earlier only makes its mask older.
+        self._decoded.wait_until_taken()
+        job.inferred.wait(max(0.0, self._engine_s - self._decode_s))
+
+    def _infer(self, job: _Job) -> None:
+        self._engine_started = time.monotonic()
+        try:
+            job.sample = self._roster.segment(job.view)
+        finally:
+            self._engine_started = None
+            job.inferred.set()
+        if job.sample is None:
+            self._settle(job)
+            return
+        self._engine_s += _SMOOTHING * (job.sample.seconds - self._engine_s)
+        self.traffic.engine.add(job.sample.seconds)
+        self._segmented.wait_until_taken()
+        self._segmented.put(job)
+
+    def _send(self, job: _Job) -> None:
+        assert job.sample is not None
+        self._publish(job.sample)
+        self.traffic.masks.add(time.monotonic() - job.arrived)
+        self._settle(job)
+
+    def _settle(self, job: _Job) -> None:
+        with self._log_lock:
+            job.settled = True
+            while self._unlogged and (self._unlogged[0].settled or len(self._unlogged) > _LONGEST_LOG_WAIT):
+                oldest = self._unlogged.popleft()
+                if oldest.decodable:
+                    self._log(oldest.view.frame, oldest.sample.result if oldest.sample else None)

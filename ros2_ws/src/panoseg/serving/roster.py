@@ -1,0 +1,93 @@
+"""The loaded models: the one that serves and, for a while after a swap, the one that it replaced."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from panoseg.segmenter import Result, Segmenter
+from panoseg.serving.view import View
+from panoseg.store import Entry
+
+
+class ModelClosed(Exception):
+    """The model was swapped out and unloaded just before the call."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """What one model made of one frame."""
+
+    model: "Model"
+    view: View
+    result: Result
+    seconds: float
+    finished: float  # time.monotonic()
+
+
+class Model:
+    """A store entry's engine, which any thread may call."""
+
+    def __init__(self, entry: Entry, segmenter: Segmenter) -> None:
+        self.entry = entry
+        self.segmenter = segmenter
+        self.manifest = segmenter.bundle.manifest
+        self.errors = 0  # in a row
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def prepare(self, view: View) -> np.ndarray:
+        return view.pixels(self.segmenter.needed_size(view.size))
+
+    def segment(self, view: View) -> Sample:
+        rgb = self.prepare(view)
+        with self._lock:
+            if self._closed:
+                raise ModelClosed
+            started = time.monotonic()
+            try:
+                result = self.segmenter(rgb, output_size=view.size)
+            except Exception:
+                self.errors += 1
+                raise
+            self.errors = 0
+        finished = time.monotonic()
+        return Sample(self, view, result, finished - started, finished)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self.segmenter.close()
+
+
+class Roster:
+    """The swapper assigns the models. A frame reads them once, so its mask always comes from one whole model."""
+
+    def __init__(self) -> None:
+        self.serving: Model | None = None
+        self.previous: Model | None = None
+        self.latest: Sample | None = None
+        self.failure: tuple[Model, Exception] | None = None  # on a frame that the previous model could handle
+
+    def segment(self, view: View) -> Sample | None:
+        """The serving model's answer, or the previous one's if that fails. None while there is no model."""
+        while True:
+            previous, serving = self.previous, self.serving
+            if serving is None:
+                return None
+            try:
+                sample = self.latest = self._with_fallback(view, serving, previous)
+            except ModelClosed:
+                continue
+            return sample
+
+    def _with_fallback(self, view: View, serving: Model, previous: Model | None) -> Sample:
+        try:
+            return serving.segment(view)
+        except Exception as error:
+            if previous is None or previous is serving or isinstance(error, ModelClosed):
+                raise
+            sample = previous.segment(view)  # if this raises too, the frame is to blame
+            self.failure = serving, error
+            return sample

@@ -1,0 +1,216 @@
+"""Keeping the roster in step with the store, on a background thread."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from panoseg.bundle import BundleError
+from panoseg.errors import PanosegError
+from panoseg.serving.faults import Interrupted, NeedsRestart, ProvedWrong, explain
+from panoseg.serving.loader import Loader
+from panoseg.serving.roster import Model, Roster
+from panoseg.serving.settings import Settings
+from panoseg.serving.trials import Probation, reference_view, shadow_run
+from panoseg.store import Entry, Status, Store
+
+_POLL_S = 0.1
+_HOLD_TOPIC_PATIENCE_S = 5
+_LONGEST_RETRY_S = 3600
+_ERRORS_BEFORE_SELF_TEST = 3
+
+logger = logging.getLogger(__name__)
+
+
+class Swapper:
+    def __init__(
+        self, store: Store, settings: Settings, loader: Loader, roster: Roster, on_serving: Callable[[Model], None]
+    ) -> None:
+        self._store, self._loader, self._roster, self._on_serving = store, loader, roster, on_serving
+        self._task, self._settings = settings.task, settings.swap
+        self.classes: tuple[str, ...] | None = None  # fixed by the first model
+        self.held_by_store = False
+        # None until the topic is heard, which counts as held: this may be a restart in flight.
+        self.held_by_topic: bool | None = None if settings.swap.hold_topic else False
+        self.preparing = ""  # the id being built or checked
+        self.has_looked = False
+        self.store_problem = ""
+        self.setback = ""  # why the bundle tried last does not serve
+        self.last_swap = "none"
+        self.swaps = 0
+        self._probation: Probation | None = None
+        # By deploy: when to try again, and how long the wait was. It also stands in for a store that is read-only.
+        self._set_aside: dict[object, tuple[float, float]] = {}
+        self._created = time.monotonic()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="swapper", daemon=True)
+
+    @property
+    def held(self) -> bool:
+        return self.held_by_store or self.held_by_topic is not False
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(timeout=10)
+        self._install(None, previous=None)
+
+    def rollback(self) -> str:
+        serving = self._roster.serving
+        target = self._store.rollback(self._task, serving.entry.folder if serving else None)
+        return f"going back to {target.id}" + ("" if self._same_classes(target) else " after a restart of the node")
+
+    def step(self) -> None:
+        """Watch the serving model, then make at most one swap."""
+        self._watch()
+        if entry := self._next_entry():
+            self.preparing = entry.id
+            try:
+                self._swap_to(entry)
+            except Interrupted:
+                pass
+            except Exception as error:
+                self._give_up(entry, error)
+            finally:
+                self.preparing = ""
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                self.step()
+                self.store_problem = ""
+            except Exception as error:
+                self.store_problem = f"cannot follow the store: {explain(error)}"
+            self.has_looked = True
+            self._stopping.wait(_POLL_S)
+
+    def _next_entry(self) -> Entry | None:
+        state = self._store.state()
+        self.held_by_store = state.held
+        serving = self._roster.serving
+        usable = state.usable(self._task)
+        now = time.monotonic()
+        choices = [entry for entry in usable if self._set_aside.get(_deploy(entry), (0, 0))[0] <= now]
+        if self.held:
+            if serving and any(entry.folder == serving.entry.folder for entry in usable):
+                return None
+            choices = [entry for entry in choices if not entry.behind_hold]
+        if not choices:
+            return None
+        # A start comes up on the last good model and swaps from there, unless it was made to change the classes.
+        good = next((entry for entry in choices if entry.has_served), None)
+        if good and serving is None and self._classes_of(good) == self._classes_of(choices[0]):
+            return good
+        if good and self.held:
+            listening = self.held_by_topic is None and now < self._created + _HOLD_TOPIC_PATIENCE_S
+            return None if listening else good
+        return None if serving and choices[0].folder == serving.entry.folder else choices[0]
+
+    def _swap_to(self, entry: Entry) -> None:
+        roster, old = self._roster, self._roster.serving
+
+        def interrupted() -> bool:
+            self._watch()
+            return self._stopping.is_set() or roster.serving is not old or _deploy(self._next_entry()) != _deploy(entry)
+
+        if entry.has_served and roster.previous and roster.previous.entry.folder == entry.folder:
+            self._install(roster.previous, previous=None)
+            return
+        new = self._loader.load(entry, self.classes, interrupted)
+        on_trial = old is not None and not entry.has_served
+        try:
+            if on_trial:
+                shadow_run(new, roster, self._settings, interrupted)
+            if interrupted():
+                raise Interrupted
+        except BaseException:
+            new.close()
+            raise
+        self._install(new, previous=old if on_trial else None)
+        if not entry.has_served:
+            self.setback = ""
+            self._record(entry, "on probation" if on_trial else "proven")
+        elif entry.status == "on probation":
+            self._resume_probation(entry)
+
+    def _resume_probation(self, entry: Entry) -> None:
+        """A restart does not cut a probation short."""
+        served = [other for other in self._store.state().usable(self._task) if other.has_served]
+        if earlier := next((other for other in served if other.folder != entry.folder), None):
+            with suppress(Exception):  # with nothing to compare against, the model serves on
+                self._install(self._roster.serving, self._loader.load(earlier, self.classes, self._stopping.is_set))
+
+    def _watch(self) -> None:
+        serving = self._roster.serving
+        if serving is None:
+            return
+        try:
+            if self._probation:
+                self._probation.check(self._roster)
+                if self._probation.passed:
+                    self._install(serving, previous=None)
+                    self._record(serving.entry, "proven")
+            elif serving.errors >= _ERRORS_BEFORE_SELF_TEST:
+                serving.segment(reference_view(serving))  # if this works, the frames are to blame
+        except Exception as error:
+            self._install(self._roster.previous, previous=None)
+            self._give_up(serving.entry, error)
+
+    def _install(self, model: Model | None, previous: Model | None) -> None:
+        """Swap between two frames, and unload whatever is no longer needed."""
+        roster = self._roster
+        old, loaded = roster.serving, {roster.serving, roster.previous}
+        if model:
+            self.classes = model.manifest.classes
+        roster.serving, roster.previous, roster.failure = model, previous, None
+        self._probation = Probation(self._settings.probation_frames) if previous else None
+        if model and model is not old:
+            self._on_serving(model)
+            segmenter = model.segmenter
+            logger.info("serving %s on %s in %s", model.manifest.id, segmenter.backend, segmenter.precision)
+            if old:
+                self.swaps += 1
+                self.last_swap = f"{old.manifest.id} to {model.manifest.id} at {time.strftime('%Y-%m-%d %H:%M:%S')}"
+        for unused in loaded - {model, previous}:
+            if unused:
+                unused.close()
+
+    def _give_up(self, entry: Entry, error: Exception) -> None:
+        reason, wait = explain(error), math.inf
+        if isinstance(error, ProvedWrong):
+            self.setback = f"refused {entry.id}: {reason}"
+            self._record(entry, "refused", reason)
+        elif isinstance(error, NeedsRestart):
+            self.setback = f"{entry.id} waits: {reason}"
+            self._record(entry, entry.status, reason)
+        else:
+            _, waited = self._set_aside.get(_deploy(entry), (0, 0))
+            wait = min(max(self._settings.retry_after_s, 2 * waited), _LONGEST_RETRY_S)
+            self.setback = f"{entry.id} is tried again in {wait:g} s: {reason}"
+            self._record(entry, entry.status, reason)
+        logger.warning("%s", self.setback)
+        self._set_aside[_deploy(entry)] = time.monotonic() + wait, wait
+
+    def _record(self, entry: Entry, status: Status, reason: str = "") -> None:
+        try:
+            self._store.record(self._task, entry.folder, status, reason)
+        except (PanosegError, OSError) as error:
+            logger.warning("cannot note in the store that %s is %s: %s", entry.id, status, error)
+
+    def _classes_of(self, entry: Entry) -> tuple[str, ...] | None:
+        with suppress(BundleError):
+            return self._store.open(entry, verify=False).manifest.classes
+        return None
+
+    def _same_classes(self, entry: Entry) -> bool:
+        return self.classes in (None, self._classes_of(entry))
+
+
+def _deploy(entry: Entry | None) -> object:
+    """Tells one deploy of a bundle from the next."""
+    return entry and (entry.folder, entry.deployed_at)

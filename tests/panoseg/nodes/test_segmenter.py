@@ -1,0 +1,146 @@
+import numpy as np
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Bool
+
+from panoseg.frames.decoder import stamp_of
+from panoseg.frames.sources import read_frames
+from panoseg.frames.stills import encode_jpeg
+from panoseg.logs.catalog import all_logs
+from panoseg.nodes import EXIT_MISCONFIGURED
+from panoseg.nodes.process import running_node
+from panoseg.store import Store
+from tests.support.bundles import tiny_bundle
+from tests.support.ros import node_and_probe
+from tests.support.serving import blocks, mask_by
+
+ERROR = 2
+
+
+def deploy(home, folder, seed, **overrides):
+    return Store(home).deploy(tiny_bundle(folder / str(seed), seed=seed, **overrides))
+
+
+def test_every_output_for_raw_and_compressed_frames(home, tmp_path):
+    bundle, frame = deploy(home, tmp_path, 0), blocks(size=(256, 128))
+    with node_and_probe("panorama", home, topic="/camera/pano") as (node, probe):
+        heard = {}
+        for name, kind in {"confidence": Image, "overlay": Image, "overlay/compressed": CompressedImage}.items():
+            probe.node.create_subscription(kind, f"/panorama/{name}", lambda m, name=name: heard.update({name: m}), 1)
+        probe.wait_until_serving(bundle.manifest.id)
+
+        assert np.array_equal(probe.segment(frame), mask_by(bundle, frame))
+        mask = probe.masks[-1]
+        assert (mask.encoding, mask.step, mask.header.frame_id) == ("mono8", 256, "camera")
+        assert (probe.segment(encode_jpeg(frame)) == mask_by(bundle, frame)).mean() > 0.9
+        probe.wait_for(lambda: probe.segment(frame).any() and len(heard) == 3)
+        assert [(heard[name].encoding, heard[name].width) for name in ("confidence", "overlay")] == [
+            ("mono8", 256),
+            ("rgb8", 256),
+        ]
+        assert all(stamp_of(message) in probe.sent for message in heard.values())
+
+        probe.wait_for(lambda: probe.segment(frame).any() and probe.status.level == 0)
+        values = probe.status.values
+        assert (values["backend"], values["precision"]) == ("onnxruntime", "fp32")
+        assert values["classes"].startswith("road, sidewalk")
+        assert node.stop() == 0
+        assert "Traceback" not in node.output()
+
+
+def test_logs_with_no_model_then_serves_swaps_and_rolls_back(home, tmp_path):
+    frame = blocks()
+    with node_and_probe("panorama", home) as (_, probe):
+        probe.wait_for(lambda: "python -m export efficientvit-b0-cityscapes --deploy" in probe.status.message)
+        probe.wait_for(lambda: probe.publish(frame) and probe.status.count("logged_frames"))
+
+        first = deploy(home, tmp_path, 1)
+        assert np.array_equal(probe.segment(frame), mask_by(first, frame))
+        assert not probe.rollback().success
+
+        second = deploy(home, tmp_path, 2)
+        probe.wait_for(lambda: np.array_equal(probe.segment(frame), mask_by(second, frame)))
+
+        deploy(home, tmp_path, 3, wrong_references=True)
+        probe.wait_for(lambda: "fails its reference frames" in probe.status.message)
+        assert np.array_equal(probe.segment(frame), mask_by(second, frame))
+
+        assert probe.rollback().success
+        probe.wait_until_serving(first.manifest.id)
+        assert np.array_equal(probe.segment(frame), mask_by(first, frame))
+    assert next(read_frames(all_logs(home)[0].path)).size == (128, 64)
+
+
+def test_deactivating_closes_the_log_and_parameters_cannot_be_changed(home, tmp_path):
+    def change(transition):
+        return probe.call(
+            ChangeState, "change_state", ChangeState.Request(transition=Transition(id=transition))
+        ).success
+
+    deploy(home, tmp_path, 0)
+    with node_and_probe("panorama", home) as (_, probe):
+        probe.segment(blocks())
+        assert change(Transition.TRANSITION_DEACTIVATE)
+        assert [log.is_open for log in all_logs(home)] == [False]
+
+        elsewhere = [Parameter(name, value=str(tmp_path)).to_parameter_msg() for name in ("home", "camera")]
+        results = probe.call(SetParameters, "set_parameters", SetParameters.Request(parameters=elsewhere)).results
+        assert [result.successful for result in results] == [False, False]
+
+        for transition in ("CLEANUP", "CONFIGURE", "ACTIVATE"):
+            assert change(getattr(Transition, f"TRANSITION_{transition}"))
+        assert probe.segment(blocks()).shape == (64, 128)
+
+
+def test_hold_follows_a_latched_topic(home, tmp_path):
+    first = deploy(home, tmp_path, 1)
+    with node_and_probe("panorama", home, {"swap.hold_topic": "/armed"}) as (_, probe):
+        armed = probe.node.create_publisher(
+            Bool, "/armed", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        )
+        armed.publish(Bool(data=False))
+        probe.wait_until_serving(first.manifest.id)
+        probe.wait_for(lambda: probe.status.values["held"] == "False")
+        armed.publish(Bool(data=True))
+        probe.wait_for(lambda: probe.status.values["held"] == "True")
+
+        second, before = deploy(home, tmp_path, 2), probe.status
+        probe.wait_for(lambda: probe.status is not before)
+        assert (probe.status.values["model_id"], probe.status.values["preparing"]) == (first.manifest.id, "")
+        armed.publish(Bool(data=False))
+        probe.wait_until_serving(second.manifest.id)
+
+
+def test_silence_is_explained(home):
+    def says(*words):
+        probe.wait_for(lambda: probe.status.level == ERROR and all(word in probe.status.message for word in words))
+
+    with node_and_probe("panorama", home, {"stale_after_s": 1}, topic="/cam") as (node, probe):
+        says("nothing publishes /cam or /cam/compressed or any other")
+        probe.node.create_publisher(Image, "/front/image_raw", 1)
+        says("the image topics are /front/image_raw")
+        wrong_type = probe.node.create_publisher(CompressedImage, "/cam", 1)
+        says("type mismatch", "compressed_topic")
+        probe.node.destroy_publisher(wrong_type)
+        probe.node.create_publisher(Image, "/cam/compressed", 1)
+        says("type mismatch: /cam/compressed")
+        assert "the image topics are /front/image_raw" in node.output()
+
+
+def test_a_qos_mismatch_is_named(home):
+    reliable = {"qos_overrides./panorama/image.subscription.reliability": "reliable"}
+    with node_and_probe("panorama", home, reliable) as (_, probe):
+        probe.node.create_publisher(Image, "/panorama/image", qos_profile_sensor_data)
+        probe.wait_for(lambda: "QoS mismatch on /panorama/image" in probe.status.message)
+
+
+def test_a_wrong_parameter_is_one_line(home):
+    for parameters, cause in [({"backend": "cuda"}, "backend is 'cuda'"), ({"camera": "gone.yaml"}, "gone.yaml")]:
+        with running_node("panorama", home, parameters) as node:
+            assert node.process.wait(timeout=60) == EXIT_MISCONFIGURED
+            assert cause in node.output()
+            assert len(node.output().splitlines()) == 1
