@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,9 @@ import torch
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model, save_model
-from export.graph import Flight, fp32_nodes, store_weights_as_half, to_onnx
+from export.graph import fp32_nodes, store_weights_as_half, to_onnx
 from export.references import choose_references
+from export.wrapping import WrapLongitude
 from panoseg.bundle import Bundle, BundleError, Manifest, Verdict
 from panoseg.bundle.manifest import GRAPH, GRID, MANIFEST, MAX_INPUT_SIDE, MIN_PANORAMA_WIDTH, WEIGHTS, row_multiple
 from panoseg.bundle.writer import seal
@@ -83,7 +85,8 @@ def export_bundle(
 @torch.inference_mode()
 def float_mask(model: SegmentationModel, rgb: np.ndarray, seamless: bool) -> np.ndarray:
     """What the network, as trained and in fp32, gives for one input."""
-    logits = Flight(model, seamless)(torch.tensor(rgb)[None])[0].nan_to_num(0, 0, 0).numpy()
+    with WrapLongitude() if seamless else nullcontext():
+        logits = model(torch.tensor(rgb).permute(2, 0, 1)[None]).logits[0].nan_to_num(0, 0, 0).numpy()
     return labels_of(logits, len(rgb) // logits.shape[1], wrap=seamless).mask
 
 

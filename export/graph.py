@@ -18,22 +18,20 @@ from panoseg.engines.base import INPUT, LOGITS
 OPSET = 17  # the first with LayerNormalization, without which fp16 SegFormers go wrong
 
 
-class Flight(nn.Module):
-    """A network as it runs on board: (1, H, W, 3) uint8 to (1, K, h, w) logits."""
-
+class _Flight(nn.Module):
     def __init__(self, model: SegmentationModel, seamless: bool) -> None:
         super().__init__()
-        self.model = model
+        self.model = rewritten(model, seamless)
         self.seamless = seamless
 
     def forward(self, image: Tensor) -> Tensor:
         with WrapLongitude() if self.seamless else nullcontext():
-            return self.model(image.float().permute(0, 3, 1, 2)).logits  # TensorRT cannot transpose uint8
+            return self.model(image.float()).logits
 
 
 def to_onnx(model: SegmentationModel, seamless: bool) -> onnx.ModelProto:
     """The rewritten network's graph. It is traced on a small image, and its height and width stay free."""
-    network = Flight(rewritten(model, seamless), seamless).eval()
+    network = _Flight(model, seamless).eval()
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer doubts every use of a shape; export checks the graph instead

@@ -12,19 +12,23 @@ from adapt_core.models.efficientvit import LinearAttention
 from adapt_core.models.mit import MixFfn
 from adapt_core.models.segformer import Decoder, SegFormer
 from export.wrapping import wrap
+from panoseg.bundle.manifest import GRID
 
 FP32_SCOPE = "keep_fp32"  # the graph's nodes carry the names of the modules that made them
 
 
 @torch.no_grad()
 def rewritten(model: SegmentationModel, seamless: bool) -> SegmentationModel:
-    """A copy for export. The ONNX exporter itself folds each BatchNorm into the convolution before it."""
+    """A copy for export, which takes (1, H, W, 3) pixels.
+
+    The ONNX exporter itself folds each BatchNorm into the convolution before it.
+    """
     model = copy.deepcopy(model).eval()
+    _normalise_before_transposing(model)
+    name_fp32_parts(model)
     if isinstance(model, SegFormer):
         model.decoder = FoldedDecoder(model.decoder)  # type: ignore[assignment]
     for module in list(model.modules()):
-        if isinstance(module, LinearAttention):
-            _name_attention(module)
         if seamless and isinstance(module, MBConv):
             _wrap_before_expanding(module.expand, module.filter.conv, dim=3)
         if seamless and isinstance(module, MixFfn):
@@ -62,9 +66,22 @@ class _Function(nn.Module):
         self.forward = function
 
 
-def _name_attention(attention: LinearAttention) -> None:
-    attention.add_module(FP32_SCOPE, _Function(attention.attend))
-    vars(attention)["attend"] = getattr(attention, FP32_SCOPE)
+def _normalise_before_transposing(model: SegmentationModel) -> None:
+    """The runtimes keep pixels interleaved, and would otherwise split the image into planes and join it again."""
+    mean, scale = model.mean.flatten().repeat(GRID), 1 / model.deviation.flatten().repeat(GRID)
+
+    def normalise(pixels: Tensor) -> Tensor:
+        runs = pixels.reshape(-1, 3 * GRID)  # long enough for vector instructions
+        return ((runs - mean) * scale).reshape(1, pixels.shape[1], pixels.shape[2], 3).permute(0, 3, 1, 2)
+
+    vars(model)["normalise"] = normalise
+
+
+def name_fp32_parts(model: nn.Module) -> None:
+    """Put the sums that overflow fp16 in a module of their own, so that their nodes can be found in the graph."""
+    for attention in [module for module in model.modules() if isinstance(module, LinearAttention)]:
+        attention.add_module(FP32_SCOPE, _Function(attention.attend))
+        vars(attention)["attend"] = getattr(attention, FP32_SCOPE)
 
 
 def _wrap_before_expanding(expand: nn.Module, convolution: nn.Conv2d, dim: int) -> None:

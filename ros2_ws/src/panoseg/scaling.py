@@ -1,10 +1,14 @@
 """Bringing a panorama to the network's size, and its labels back."""
 
+import math
+
 import cv2
 import numpy as np
 
 from panoseg.bundle.manifest import GRID, MIN_PANORAMA_WIDTH, row_multiple
-from panoseg.engines.base import Result, Size, size_of
+from panoseg.engines.base import Result, Share, Size, alone, size_of
+
+MAX_PERIOD = 24  # source pixels; beyond this OpenCV is as quick
 
 
 def tallest(input_size: Size) -> int:
@@ -24,15 +28,54 @@ def network_size(frame_size: Size, input_size: Size) -> Size:
     return width, min(max(GRID, round(width * aspect / rows) * rows), most)
 
 
-def scale_frame(rgb: np.ndarray, size: Size) -> np.ndarray:
-    """Resize by area."""
-    if size_of(rgb) == size:
+def scale_frame(rgb: np.ndarray, size: Size, share: Share = alone) -> np.ndarray:
+    """Shrink by area, or enlarge bilinearly. Cheaper ways to shrink change about 1% of a mask."""
+    height, width = rgb.shape[:2]
+    if (width, height) == size:
         return np.ascontiguousarray(rgb)
-    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if rgb.shape[1] > size[0] else cv2.INTER_LINEAR)
+    if width < size[0] or height < size[1]:
+        return cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
+    periods = width // math.gcd(width, size[0]), height // math.gcd(height, size[1])
+    if max(periods) > MAX_PERIOD or (width % size[0] == 0 and height % size[1] == 0):
+        return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
+    return _shrink_periodic(rgb, size, share)
 
 
 def scale_result(result: Result, size: Size) -> Result:
-    """Give each pixel the label at its centre."""
+    """Give each pixel the label at its centre. Columns first, so that most of the work is copying whole rows."""
     if size_of(result.mask) == size:
         return result
-    return Result(*(cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT) for plane in result))
+    height = len(result.mask)
+    rows = (2 * np.arange(size[1]) + 1) * height // (2 * size[1])
+    wide = (cv2.resize(plane, (size[0], height), interpolation=cv2.INTER_NEAREST_EXACT) for plane in result)
+    return Result(*(plane.take(rows, axis=0) for plane in wide))
+
+
+def _shrink_periodic(rgb: np.ndarray, size: Size, share: Share) -> np.ndarray:
+    """OpenCV's area resize at twice its speed, where the weights repeat: 3840 to 1024 makes 4 pixels of every 15."""
+    down = _area_weights(len(rgb), size[1], channels=1)
+    across = np.ascontiguousarray(_area_weights(rgb.shape[1], size[0], channels=3).T)
+    bands = rgb.reshape(-1, down.shape[1], rgb.shape[1] * 3)
+    shrunk = np.empty((len(bands), len(down), size[0] * 3), np.uint8)
+    pieces = math.gcd(bands.shape[2], 12)  # products this small do not wake BLAS threads
+
+    def shrink(indices: range) -> None:
+        band = np.empty(bands.shape[1:], np.float32)
+        rows = np.empty((len(down), bands.shape[2]), np.float32)
+        band_pieces, row_pieces = (part.reshape(len(part), pieces, -1).swapaxes(0, 1) for part in (band, rows))
+        for index in indices:
+            band[:] = bands[index]
+            np.matmul(down, band_pieces, out=row_pieces)
+            pixels = rows.reshape(len(down), -1, len(across)) @ across
+            cv2.convertScaleAbs(pixels.reshape(len(down), -1), shrunk[index])
+
+    share(shrink, range(len(bands)))
+    return shrunk.reshape(size[1], size[0], 3)
+
+
+def _area_weights(source: int, target: int, channels: int) -> np.ndarray:
+    """For one period, the share of each source value (columns) in each target value (rows)."""
+    repeats = math.gcd(source, target)
+    source, target = source // repeats, target // repeats
+    overlap = np.eye(source).repeat(target, axis=0).reshape(target, source, source).sum(axis=1)
+    return np.kron(overlap / source, np.eye(channels)).astype(np.float32)

@@ -1,6 +1,6 @@
 """What every back end offers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from panoseg.engines.cache import CacheEntry
 
 Size = tuple[int, int]  # width, height
+
+Share = Callable[[Callable[[range], None], range], None]  # splits a range of jobs among threads
 
 INPUT = "image"  # uint8 RGB, (1, H, W, 3)
 LOGITS = "logits"  # float32, (1, classes, H / stride, W / stride)
@@ -44,6 +46,11 @@ class Backend(Protocol):
 
     def load(self, bundle: "Bundle", precision: str, cache: "CacheEntry") -> Engine:
         """The engine that `build` made, or EngineError."""
+
+
+def alone(work: Callable[[range], None], items: range) -> None:
+    """The `Share` of a single thread."""
+    work(items)
 
 
 def size_of(image: np.ndarray) -> Size:

@@ -1,28 +1,21 @@
 """From coarse logits to a mask and confidence on a CPU, without full-size logits for every class.
 
 Bilinear upsampling mixes the four logits at the corners of a cell. Where one class wins at all four corners it wins in
-the whole cell, so only the cells that a boundary crosses are worked out for every class. The mask is exact.
+the whole cell, so every class is worked out only in the cells that a boundary crosses, and in the few whose confidence
+does not interpolate well. The mask is exact.
 """
 
 from functools import cache
 
 import numpy as np
 
-from panoseg.bundle import Manifest
-from panoseg.engines.base import Result, Size, check_logits_shape, not_finite
+from panoseg.engines.base import Result, Share, alone
 
-_CHUNK = 1 << 17  # floats worked on at a time, so that they stay in the CPU's cache
-
-
-def label_pixels(logits: np.ndarray, size: Size, manifest: Manifest) -> Result:
-    """Label an input of `size` from the graph's logits, (1, K, H / stride, W / stride)."""
-    check_logits_shape(logits.shape, size, manifest)
-    if not np.isfinite(logits).all():
-        raise not_finite(manifest)
-    return labels_of(logits[0], manifest.stride, wrap=manifest.seamless)
+# Matrix products here are stacks of small ones: a large one wakes BLAS threads, which then spin beside the network.
+_CHUNK = 1 << 18  # floats worked on at a time, so that they stay in the CPU's cache
 
 
-def labels_of(logits: np.ndarray, stride: int, wrap: bool) -> Result:
+def labels_of(logits: np.ndarray, stride: int, wrap: bool, share: Share = alone) -> Result:
     """The best class and its probability after upsampling (K, h, w) logits by `stride`: 1, 2, 4 or 8."""
     if stride == 1:
         return _best(logits)
@@ -38,23 +31,27 @@ def labels_of(logits: np.ndarray, stride: int, wrap: bool) -> Result:
     winners = winner[corners]
     mask = np.repeat(winners[0], stride * stride).reshape(-1, stride * stride)
     # Log-odds are linear in the logits while one rival dominates, so they interpolate well; probabilities do not.
-    confidence = _probability(log_odds[corners].T @ weights)
+    confidence = _probability(log_odds[corners].T.reshape(height + 1, -1, 4) @ weights).reshape(mask.shape)
 
     crossed = np.flatnonzero((winners != winners[0]).any(axis=0) | _misjudged(grid, log_odds, corners))
     step = max(1, _CHUNK // (classes * stride * stride))
-    for start in range(0, len(crossed), step):
-        cells = crossed[start : start + step]
-        fine = grid.take(corners[:, cells].T, axis=1).reshape(-1, 4) @ weights
-        mask[cells], confidence[cells] = _best(fine.reshape(classes, len(cells), -1))
+
+    def work_out(starts: range) -> None:
+        for start in starts:
+            cells = crossed[start : start + step]
+            fine = grid.take(corners[:, cells].T, axis=1) @ weights
+            mask[cells], confidence[cells] = _best(fine)
+
+    share(work_out, range(0, len(crossed), step))
     return Result(*(_lay_out(cells, stride, height, width) for cells in (mask, confidence)))
 
 
 def _misjudged(grid: np.ndarray, log_odds: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """The cells at whose centre the interpolated confidence is off by more than one level."""
+    """The cells at whose centre the interpolated confidence is off by more than two levels."""
     below = corners[2, 0]
     pairs = grid[:, :-1] + grid[:, 1:]
     exact = _best((pairs[:, :-below] + pairs[:, below:]) / 4).confidence[corners[0]]
-    return exact > _probability(log_odds[corners].mean(axis=0)).astype(np.int16) + 1
+    return exact > _probability(log_odds[corners].mean(axis=0)).astype(np.int16) + 2
 
 
 def _best(logits: np.ndarray) -> Result:
@@ -64,15 +61,15 @@ def _best(logits: np.ndarray) -> Result:
         return Result((margin > 0).view(np.uint8), _probability(np.abs(margin, out=margin)))
     behind = logits - logits.max(axis=0)
     winner = _first_zero(behind)
-    return Result(winner, (255 / _exp(behind).sum(axis=0) + 0.5).astype(np.uint8))
+    return Result(winner, (255 / np.exp(behind, out=behind).sum(axis=0) + 0.5).astype(np.uint8))
 
 
 def _winner_and_log_odds(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     behind = logits - logits.max(axis=0)
     winner = _first_zero(behind)
-    odds = _exp(behind)
+    odds = np.exp(behind, out=behind)
     odds[winner, np.arange(len(winner))] = 0
-    return winner, -np.log(odds.sum(axis=0))
+    return winner, -np.log(odds.sum(axis=0) + 1e-30)
 
 
 def _first_zero(behind: np.ndarray) -> np.ndarray:
@@ -80,11 +77,6 @@ def _first_zero(behind: np.ndarray) -> np.ndarray:
     last = len(behind) - 1
     ranks = np.arange(last, -1, -1, dtype=np.uint8).reshape(-1, *[1] * (behind.ndim - 1))
     return last - ((behind == 0).view(np.uint8) * ranks).max(axis=0)
-
-
-def _exp(behind: np.ndarray) -> np.ndarray:
-    """In place. The floor keeps clear of denormal numbers, which are slow."""
-    return np.exp(np.maximum(behind, -60, out=behind), out=behind)
 
 
 def _probability(log_odds: np.ndarray) -> np.ndarray:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from panoseg.bundle import Bundle
-from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Result, Size, runtime_errors
+from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Size, runtime_errors, size_of
 from panoseg.engines.cache import CacheEntry
-from panoseg.engines.labelling import label_pixels
-from panoseg.scaling import scale_frame
+from panoseg.engines.cpu import CpuEngine
 
 # Importing OpenVINO loads its converter, which reports the import to Intel. The converter is optional.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -31,23 +30,23 @@ class OpenVINO:
         self.precisions = ("bf16", "fp32") if has_bf16 else ("fp32",)
 
     def build(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
-        engine = _Engine(self._core, bundle, self._settings(precision))
-        compiled = engine.compile(bundle.manifest.input_size)
+        network = _Network(self._core, bundle, self._settings(precision))
+        compiled = network.compile(bundle.manifest.input_size)
         blob = io.BytesIO()
         compiled.export_model(blob)
         cache.write("compiled", blob.getvalue())
-        engine.add(bundle.manifest.input_size, compiled)
-        return engine
+        network.add(bundle.manifest.input_size, compiled)
+        return CpuEngine(network, bundle.manifest, self._threads)
 
     def load(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
         blob = cache.read("compiled")
         if blob is None:
             raise EngineError("the cached engine is missing or damaged")
         settings = self._settings(precision)
-        engine = _Engine(self._core, bundle, settings)
+        network = _Network(self._core, bundle, settings)
         with runtime_errors("loading the cached OpenVINO engine"):
-            engine.add(bundle.manifest.input_size, self._core.import_model(io.BytesIO(blob), "CPU", settings))
-        return engine
+            network.add(bundle.manifest.input_size, self._core.import_model(io.BytesIO(blob), "CPU", settings))
+        return CpuEngine(network, bundle.manifest, self._threads)
 
     def _settings(self, precision: str) -> dict[str, Any]:
         return {
@@ -58,7 +57,7 @@ class OpenVINO:
         }
 
 
-class _Engine:
+class _Network:
     """Fixed shapes run fastest, so the graph is compiled for each size that arrives."""
 
     def __init__(self, core: Any, bundle: Bundle, settings: dict[str, Any]) -> None:
@@ -79,13 +78,9 @@ class _Engine:
             del self._requests[next(iter(self._requests))]
         self._requests[size] = compiled.create_infer_request()
 
-    def __call__(self, image: np.ndarray, size: Size) -> Result:
-        image = scale_frame(image, size)
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        size = size_of(image)
         if size not in self._requests:
             self.add(size, self.compile(size))
         with runtime_errors("inference in OpenVINO"):
-            logits = self._requests[size].infer(image[None], share_inputs=True, share_outputs=True)[LOGITS]
-        return label_pixels(logits, size, self._bundle.manifest)
-
-    def close(self) -> None:
-        self._requests.clear()
+            return self._requests[size].infer(image[None], share_inputs=True, share_outputs=True)[LOGITS]

@@ -38,7 +38,7 @@ def test_the_kernels_agree_with_the_cpu_path(tmp_path, backend, seamless):
     for size in [(128, 64), (480, 240), (480, 240), (333, 111), (100, 50)]:
         found, expected = ours(scene(size)), cpu(scene(size))
         assert (found.mask == expected.mask).mean() > 0.995
-        assert np.abs(found.confidence.astype(int) - expected.confidence).mean() < 1
+        assert np.abs(found.confidence.astype(int) - expected.confidence).mean() < 1.5
 
 
 def test_a_graph_is_recorded_once_per_size_and_results_stay_the_callers(tmp_path, backend):

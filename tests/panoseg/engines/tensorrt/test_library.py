@@ -73,9 +73,9 @@ def test_older_versions_keep_the_attention_sums_in_fp32(tmp_path):
     bundle = exported(tmp_path, "efficientvit-b0", "panorama")
     real = library()
     trt = real.trt
-    builder = trt.Builder(real._logger)
+    builder = trt.Builder(real.logger)
     network = builder.create_network(0)
-    parser = trt.OnnxParser(network, real._logger)
+    parser = trt.OnnxParser(network, real.logger)
     graph, nodes = real._graph(bundle, "fp32")
     assert parser.parse(graph)
     kept = [layer.type for layer in fp32_layers(trt, network, bundle.manifest.fp32_nodes, nodes)]
@@ -122,7 +122,7 @@ def stand_in(version):
     ],
 )
 def test_fp16_is_asked_for_in_each_versions_way(tmp_path, monkeypatch, version, creation_flags, flags):
-    monkeypatch.setattr(Library, "_logger", SimpleNamespace(errors=[]))
+    monkeypatch.setattr(Library, "logger", SimpleNamespace(errors=[]))
     trt, bundle = stand_in(version), tiny_bundle(tmp_path)
     Library(trt).build(bundle, "fp16", b"")
     builder = trt.Builder()

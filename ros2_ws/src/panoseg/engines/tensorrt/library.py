@@ -25,7 +25,7 @@ def input_shape(size: Size) -> tuple[int, ...]:
 
 
 class Library:
-    _logger: Any = None  # TensorRT keeps the first logger for the life of the process
+    logger: Any = None  # TensorRT keeps the first logger for the life of the process
 
     def __init__(self, trt: Any) -> None:
         self.trt = trt
@@ -35,16 +35,16 @@ class Library:
         if old and numbers < OLDEST:
             raise EngineError(f"TensorRT {self.version} is too old; install 10.3 or newer (JetPack 6.1 or newer)")
         self.strongly_typed = not old or numbers >= STRONGLY_TYPED_FROM
-        if Library._logger is None:
-            Library._logger = _error_logger(trt)
+        if Library.logger is None:
+            Library.logger = _error_logger(trt)
 
     def build(self, bundle: Bundle, precision: str, timings: bytes) -> tuple[bytes, bytes]:
         """A serialised engine, and the timing cache with what this build measured."""
         trt, manifest = self.trt, bundle.manifest
-        self._logger.errors.clear()
-        builder = trt.Builder(self._logger)
+        self.logger.errors.clear()
+        builder = trt.Builder(self.logger)
         network = builder.create_network(self.strongly_typed << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-        parser = trt.OnnxParser(network, self._logger)
+        parser = trt.OnnxParser(network, self.logger)
         graph, nodes = self._graph(bundle, precision)
         if not parser.parse(graph):
             raise EngineError(f"TensorRT {self.version} cannot parse {bundle.onnx_path}: {parser.get_error(0)}")
@@ -67,8 +67,8 @@ class Library:
         return builder.create_builder_config()
 
     def load(self, plan: bytes) -> "Network":
-        self._logger.errors.clear()
-        runtime = self.trt.Runtime(self._logger)
+        self.logger.errors.clear()
+        runtime = self.trt.Runtime(self.logger)
         engine = runtime.deserialize_cuda_engine(plan)
         context = None if engine is None else self.create_context(engine)
         if context is None:
@@ -83,7 +83,7 @@ class Library:
 
     def failure(self, doing: str) -> Exception:
         """TensorRT returns None or False, and gives the cause only to its logger."""
-        cause = " ".join(" ".join(self._logger.errors[-3:]).split())[:400] or "no reason given"
+        cause = " ".join(" ".join(self.logger.errors[-3:]).split())[:400] or "no reason given"
         kind = MemoryError if "outofmemory" in cause.lower().replace(" ", "") else EngineError
         return kind(f"TensorRT {self.version} could not {doing}: {cause}")
 

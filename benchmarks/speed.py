@@ -1,0 +1,248 @@
+"""Segmenter against the stock pipelines, interleaved in one process, on real frames. See docs/performance.md.
+
+PANOSEG_DATA=DIR python -m benchmarks.speed [--only CASE...] [--repeats N]
+"""
+
+import argparse
+import json
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from adapt_core.models.base import SegmentationModel
+from adapt_core.models.loading import load_model
+from adapt_core.models.mit import HEADS
+from adapt_core.models.segformer import VARIANTS
+from benchmarks import speed_peers as peers
+from benchmarks.speed_start import starters
+from export.bundle import export_bundle
+from export.rewrites import rewritten
+from panoseg.engines.agreement import disagreement
+from panoseg.engines.backends import open_backend
+from panoseg.engines.base import Backend, Size
+from panoseg.engines.cpu import usable_cores
+from panoseg.errors import one_line_errors
+from panoseg.segmenter import Segmenter
+from panoseg.tasks import CITYSCAPES_CLASSES, Task
+
+OURS = "panoseg"
+UHD = (3840, 2160)
+
+
+class Case(NamedTuple):
+    model: str
+    task: Task
+    input_size: Size
+    frames: str
+    repeats: int  # times --repeats: quick cases need more
+    tiled: bool = False
+
+
+CASES = {
+    "efficientvit-1024": Case("efficientvit-b0", "panorama", (1024, 512), "street360", 5),
+    "efficientvit-2048": Case("efficientvit-b0", "panorama", (2048, 1024), "street360", 2),
+    "segformer-b0": Case("segformer-b0", "panorama", (2048, 400), "camvid_ring", 1),
+    "segformer-b2": Case("segformer-b2", "panorama", (2048, 400), "camvid_ring", 1),
+    "wires": Case("wires", "powerline", (1024, 576), "ttpla", 3),
+    "wires-4k": Case("wires", "powerline", (1024, 576), "ttpla", 1, tiled=True),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=[*CASES, "start"],
+        default=[*CASES, "start"],
+        metavar="CASE",
+        help=f"of {', '.join(CASES)}, start",
+    )
+    parser.add_argument("--repeats", type=int, default=3, help="rounds for the slowest cases (default: 3)")
+    parser.add_argument("--threads", type=int, default=usable_cores())
+    parser.add_argument("--data", type=Path, default=os.environ.get("PANOSEG_DATA"), help="default: PANOSEG_DATA")
+    parser.add_argument("--wire-model", default="powerline-starter")
+    parser.add_argument("--json", type=Path, help="also write the figures here")
+    args = parser.parse_args()
+    if args.data is None:
+        parser.error("set PANOSEG_DATA or give --data")
+    torch.set_num_threads(args.threads)
+    cv2.setNumThreads(args.threads)
+    with one_line_errors():
+        backend = _backend(args.threads)
+        peak = _peak_flops()
+        print(f"{backend.name} {backend.identity}, {args.threads} threads, {peak / 1e9:.0f} GFLOP/s on a large product")
+        figures = {}
+        for name in args.only:
+            with tempfile.TemporaryDirectory() as scratch:
+                if name == "start":
+                    figures[name] = measure_start(args, backend, Path(scratch))
+                else:
+                    figures[name] = measure(CASES[name], args, backend, Path(scratch), peak)
+            print(f"\n{name}\n{_lines(figures[name])}", flush=True)
+            if args.json:
+                args.json.write_text(json.dumps(figures, indent=2) + "\n")
+
+
+def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Path, peak: float) -> dict[str, Any]:
+    model, stock = _models(case, args, scratch)
+    segmenter = _segmenter(case, model, args, backend, scratch)
+    on_gpu, size = backend.name == "tensorrt", case.input_size
+    networks = peers.gpu_peers(stock, size, backend.library) if on_gpu else peers.cpu_peers(stock, size, args.threads)
+    pipeline = peers.tiled_pipeline if case.tiled else peers.resized_pipeline
+    contenders = {OURS: segmenter, **{name: partial(pipeline, network, size) for name, network in networks.items()}}
+
+    frames = _frames(args.data / case.frames / "test" / "images", 12)
+    frames = [_mosaic(frames)] if case.tiled else frames[: args.repeats * case.repeats]
+    masks: dict[str, dict[int, np.ndarray]] = {name: {} for name in contenders}
+
+    def run(name: str, turn: int) -> None:
+        masks[name][turn % len(frames)] = contenders[name](frames[turn % len(frames)]).mask
+
+    rounds = args.repeats * (10 if on_gpu else case.repeats)
+    times = interleaved({name: partial(run, name) for name in contenders}, rounds, warm_up=2 if on_gpu else 1)
+
+    float_network = peers.pytorch(stock, "cuda" if on_gpu else "cpu")
+    if case.tiled:  # the whole frame in one pass, so that tile borders count as errors
+        truth = [peers.resized_pipeline(float_network, UHD, frame).mask for frame in frames]
+    else:
+        truth = [pipeline(float_network, size, frame).mask for frame in frames]
+    rows = {}
+    for name, found in masks.items():
+        pairs = [(truth[index], mask) for index, mask in found.items()]
+        rows[name] = {"ms": times[name], **_agreement(pairs, case.task)}
+        rows[name]["within_limits"] = disagreement(pairs, segmenter.bundle.manifest) is None
+    ours = rows.pop(OURS)
+    faithful = [row["ms"] for row in rows.values() if row["within_limits"]]
+    pixels = np.prod(UHD) / np.prod(size) if case.tiled else 1
+    segmenter.close()
+    return {
+        f"{OURS} {segmenter.precision}": ours,
+        **rows,
+        "speed-up over the fastest peer": min(row["ms"] for row in rows.values()) / ours["ms"],
+        "speed-up over the fastest peer within limits": min(faithful) / ours["ms"] if faithful else None,
+        "arithmetic floor, ms": 1000 * _flops(model, size) * pixels / peak,
+    }
+
+
+def measure_start(args: argparse.Namespace, backend: Backend, scratch: Path) -> dict[str, Any]:
+    case = CASES["efficientvit-1024"]
+    with _segmenter(case, _models(case, args, scratch)[0], args, backend, scratch) as segmenter:
+        module = backend.library.trt.__name__ if backend.name == "tensorrt" else None
+        starts = starters(segmenter.bundle.path, scratch / "cache", module)
+    times = interleaved({name: lambda _, start=start: start() for name, start in starts.items()}, 2 * args.repeats, 1)
+    return {**{name: {"ms": ms} for name, ms in times.items()}, "ratio": times[OURS] / times["runtime alone"]}
+
+
+def interleaved(contenders: dict[str, Callable[[int], object]], rounds: int, warm_up: int) -> dict[str, float]:
+    """Median milliseconds. Each round starts with another contender."""
+    names = list(contenders)
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(warm_up + rounds):
+        for name in np.roll(names, turn).tolist():
+            time.sleep(0.02)  # lets the last contender's threads stop spinning
+            start = time.perf_counter()
+            contenders[name](turn)
+            times[name].append(1000 * (time.perf_counter() - start))
+    return {name: statistics.median(values[warm_up:]) for name, values in times.items()}
+
+
+def _backend(threads: int) -> Backend:
+    if not torch.cuda.is_available():
+        return open_backend("openvino", threads)
+    from tests.support.tensorrt import backend
+
+    torch.backends.cudnn.allow_tf32 = False  # for the float model's masks
+    return backend()
+
+
+def _models(case: Case, args: argparse.Namespace, scratch: Path) -> tuple[SegmentationModel, peers.Stock]:
+    if case.model not in VARIANTS:
+        source = args.wire_model if case.task == "powerline" else args.data / "models/efficientvit_seg_b0_cityscapes.pt"
+        model = load_model(source)
+        return model, peers.Stock(model)
+    import transformers
+
+    shape, decoder_width = VARIANTS[case.model]
+    config = transformers.SegformerConfig(
+        hidden_sizes=list(shape.widths),
+        depths=list(shape.depths),
+        num_attention_heads=list(HEADS),
+        decoder_hidden_size=decoder_width,
+        id2label=dict(enumerate(CITYSCAPES_CLASSES)),
+    )
+    torch.manual_seed(0)
+    transformers.logging.disable_progress_bar()
+    published = transformers.SegformerForSemanticSegmentation(config)
+    published.save_pretrained(scratch / "published")
+    return load_model(scratch / "published"), peers.Stock(published)
+
+
+def _segmenter(
+    case: Case, model: SegmentationModel, args: argparse.Namespace, backend: Backend, scratch: Path
+) -> Segmenter:
+    frames = _frames(args.data / case.frames / "log", 6 if case.task == "powerline" else 3)
+    bundle = export_bundle(model, scratch / "bundle", task=case.task, input_size=case.input_size, frames=frames)
+    return Segmenter(bundle, backend, cache=scratch / "cache")
+
+
+def _frames(folder: Path, count: int) -> list[np.ndarray]:
+    paths = sorted(folder.iterdir())
+    return [
+        cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB) for path in paths[:: max(1, len(paths) // count)][:count]
+    ]
+
+
+def _mosaic(frames: list[np.ndarray]) -> np.ndarray:
+    """A 4K frame with wires of their real thickness."""
+    rows = [np.hstack([frames[(4 * row + column) % len(frames)] for column in range(4)]) for row in range(4)]
+    return np.ascontiguousarray(np.vstack(rows)[-UHD[1] :, -UHD[0] :])
+
+
+def _agreement(pairs: list[tuple[np.ndarray, np.ndarray]], task: Task) -> dict[str, Any]:
+    expected, found = (np.stack(masks) for masks in zip(*pairs, strict=True))
+    figures = {"pixels_agree": 100 * float((expected == found).mean())}
+    if task == "powerline":
+        figures["wire_iou"] = 100 * float((expected & found).sum() / max(1, (expected | found).sum()))
+    return figures
+
+
+def _flops(model: SegmentationModel, size: Size) -> int:
+    """Of the rewritten network's convolutions and matrix products."""
+    network = rewritten(model, seamless=False)
+    with torch.no_grad(), torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+        with FlopCounterMode(display=False) as counter:
+            network(torch.zeros(1, size[1], size[0], 3))
+        return counter.get_total_flops()
+
+
+def _peak_flops() -> float:
+    """fp32 on a CPU, fp16 on a GPU."""
+    on_gpu = torch.cuda.is_available()
+    matrix = torch.rand(8192, 8192, device="cuda", dtype=torch.float16) if on_gpu else torch.rand(2048, 2048)
+    array = matrix if on_gpu else matrix.numpy()  # numpy's BLAS is the faster on some CPUs
+    milliseconds = interleaved({"product": lambda _: float((array @ array)[0, 0])}, 3, 1)["product"]
+    return 2 * len(matrix) ** 3 / milliseconds * 1000
+
+
+def _lines(figures: dict[str, Any]) -> str:
+    def show(value: Any) -> str:
+        if isinstance(value, dict):
+            return "  ".join(f"{key} {show(part)}" for key, part in value.items())
+        return f"{value:8.2f}" if isinstance(value, float) else str(value)
+
+    return "\n".join(f"  {name:46}{show(value)}" for name, value in figures.items())
+
+
+if __name__ == "__main__":
+    main()
