@@ -113,6 +113,7 @@ def test_body_mask_as_painted(tmp_path, background, paint):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_file_as_typed(tmp_path, encoding):
     text = "# 360°\r\n---\r\nprojection: Dual-Fisheye  \r\nlens_fov: '200'\r\nbody_mask:\r\n"
+    text += "format_version: '1'\r\nback:\r\n  yaw:\r\n"
     assert load(tmp_path, text, encoding) == FISHEYE
 
 

@@ -15,6 +15,7 @@ from panoseg.frames.frame import FrameError, Size
 from panoseg.frames.stills import encode_png, opened_image
 from panoseg.yaml_files import read_yaml, write_yaml
 
+FORMAT_VERSION = 1
 CAMERA_FILE = "camera.yaml"
 BODY_FILE = "body_mask.png"
 
@@ -28,13 +29,13 @@ class Camera(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
 
-    format_version: Literal[1] = 1
+    format_version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     projection: Literal["equirectangular", "dual_fisheye", "pinhole"] | None = None
-    declared_fov: float | None = Field(None, alias="vertical_fov", ge=5, le=180)
-    lens_fov: float | None = Field(None, ge=180, le=280)
+    declared_fov: float | None = Field(default=None, alias="vertical_fov", ge=5, le=180)
+    lens_fov: float | None = Field(default=None, ge=180, le=280)
     front: Lens = Lens()
     back: Lens = Lens()
-    body_png: bytes | None = Field(None, alias="body_mask", repr=False)
+    body_png: bytes | None = Field(default=None, alias="body_mask", repr=False)
 
     @field_validator("projection", mode="before")
     @classmethod
@@ -58,7 +59,7 @@ class Camera(BaseModel):
         content = read_yaml(path)
         if not isinstance(content, dict):
             raise PanosegError(f"{path} is not a camera file; it needs lines such as `projection: equirectangular`")
-        fields = {key: value for key, value in content.items() if value is not None}
+        fields = _without_blanks(content)
         if "body_mask" in fields:
             fields["body_mask"] = _read_body(path, str(fields["body_mask"]))
         try:
@@ -101,6 +102,12 @@ class Camera(BaseModel):
                 "and `lens_fov`, and check it with `panoseg camera preview`"
             )
         return rgb
+
+
+def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+    """A key with no value is as good as absent."""
+    given = {key: value for key, value in fields.items() if value is not None}
+    return {key: _without_blanks(value) if isinstance(value, dict) else value for key, value in given.items()}
 
 
 def _read_body(camera_file: Path, name: str) -> bytes:

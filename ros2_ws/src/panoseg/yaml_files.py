@@ -15,7 +15,9 @@ def read_yaml(path: Path) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else str(path)
         problem = " ".join(str(getattr(error, "problem", None) or error).split())
-        raise PanosegError(f"{place}: {problem}; save it as UTF-8 YAML, indented with spaces") from error
+        raise PanosegError(
+            f"{place}: {problem}; write plain UTF-8 YAML, with no tabs or non-breaking spaces"
+        ) from error
 
 
 def write_yaml(path: Path, content: Any) -> None:

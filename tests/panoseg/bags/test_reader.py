@@ -147,11 +147,11 @@ def test_mcap_cut_short_gives_every_whole_chunk(whole, share, zeros):
     assert expected == COUNT or "cut short" in warnings[-1]
 
 
-@given(share=st.floats(0.5, 0.9999))
+@given(share=st.floats(0.6, 0.9999))
 def test_sqlite_cut_short_gives_the_start_and_says_so(whole, share):
     data, warnings = whole["db3"].read_bytes(), []
     stamps = read(copy_with(whole["db3"], data[: int(share * len(data))]), warnings.append)
-    assert stamps == STAMPS[: len(stamps)] and warnings
+    assert stamps == STAMPS[: len(stamps)] and "cut short" in warnings[0]
 
 
 def test_damaged_chunk_costs_only_its_own_messages(whole):

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import av
 import cv2
@@ -15,6 +16,7 @@ from panoseg import Segmenter
 from panoseg.camera import Camera
 from panoseg.cli.main import main
 from tests.support.bundles import palette, tiny_bundle
+from tests.support.logs import record
 from tests.support.recordings import (
     compressed_message,
     dual_fisheye,
@@ -40,7 +42,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def save(name, pixels):
-    os.makedirs(os.path.dirname(name), exist_ok=True)  # noqa: PTH103, PTH120
+    Path(name).parent.mkdir(exist_ok=True)
     Image.fromarray(pixels).save(name)
 
 
@@ -80,14 +82,14 @@ def test_same_scene_in_any_form_gives_the_same_mask(replay, tmp_path):
     rgb = scene((512, 256))
     save("png/1.png", rgb)
     save("fisheye/1.png", dual_fisheye(rgb))
-    Camera(projection="dual_fisheye", lens_fov=200).save(tmp_path / "fisheye")  # as a log carries it
+    lenses = Camera(projection="dual_fisheye", lens_fov=200).save(tmp_path)
     write_bag(tmp_path / "raw", {"/image": [rgb_message(rgb)]}, "sqlite3")
     write_bag(tmp_path / "jpeg", {"/image": [compressed_message(encoded(rgb, "JPEG", quality=95))]})
     write_bag(tmp_path / "h265", {"/image": [compressed_message(video_packets([rgb], "h265")[0][1], "h265")]})
     write_video(tmp_path / "video.mp4", [rgb])
     expected = Segmenter("model", "onnxruntime")(rgb).mask
     for form in ("png", "raw", "jpeg", "h265", "video.mp4", "fisheye"):
-        replay(form, "--masks", f"masks/{form}")
+        replay(form, "--masks", f"masks/{form}", *["--camera", lenses] * (form == "fisheye"))
         (mask,) = masks_in(tmp_path / "masks" / form)
         assert (mask == expected).mean() >= (1 if form in ("png", "raw") else 0.95), form
 
@@ -103,6 +105,12 @@ def test_body_mask_is_applied(replay, tmp_path):
     camera = Camera().with_body(STRIPES == 13).save(tmp_path)
     assert replay("images", "--camera", camera, "--masks", "masks")["class_shares_percent"]["car"] == 0
     np.testing.assert_array_equal(masks_in(tmp_path / "masks")[0], np.where(STRIPES == 13, 255, STRIPES))
+
+
+def test_a_log_brings_its_own_camera(replay, home, tmp_path):
+    body = STRIPES == 13
+    replay(record(home, [1], camera=Camera().with_body(body)).path, "--masks", "masks")
+    np.testing.assert_array_equal(masks_in(tmp_path / "masks")[0][::2, ::2] == 255, body)
 
 
 def test_against_compares_classes_by_name(replay):
@@ -130,6 +138,7 @@ def test_losses_are_in_the_summary(replay, tmp_path):
         ("images --labels small", r"is 4x2 but its frame is 128x64"),
         ("images --labels renamed", r"found x\.png, expected names such as c\.png"),
         ("images --against wires", "compare within a task"),
+        ("out/overlay.mp4 --report out", "would overwrite"),
         ("fisheye", "dual fisheye"),
     ],
 )

@@ -151,6 +151,7 @@ def odd_layouts(draw):
     return raw_message(bytes(length % 1000), encoding, (width, height), step, draw(st.booleans()))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=500)
 @given(st.lists(damaged_payloads() | odd_layouts(), min_size=1, max_size=3))
 def test_malformed_messages_give_a_frame_or_a_frame_error(messages):

@@ -69,6 +69,12 @@ def test_bag_frames_with_no_stamp_or_the_same_stamp_get_their_own_names(tmp_path
     assert names(bag) == ["1000000000", "2000000000", "7", "7_1", "7_2"]
 
 
+def test_pictures_inside_a_folder_of_bags_are_not_frames(tmp_path):
+    save(write_bag(tmp_path / "flight", {"/image": [rgb_message(scene())]}), "body_mask.png")
+    with pytest.raises(PanosegError, match=r"give one of them, such as .*flight"):
+        names(tmp_path)
+
+
 def test_bad_messages_in_a_bag_are_counted(tmp_path):
     good, bad, warnings = compressed_message(encoded(scene())), compressed_message(b"noise"), []
     assert len(names(write_bag(tmp_path / "bag", {"/image": [bad, good, bad]}), warnings.append)) == 1

@@ -70,7 +70,7 @@ def test_pngs_that_hold_no_class_ids(tmp_path, pixels, cause):
         (CITYSCAPES_CLASSES, {"a": [7, 8, 0], "b": [26, 33, 30]}, [[0, 1, 255], [13, 18, 255]]),
         (CITYSCAPES_CLASSES, {"a_gtFine_labelIds": [7, 8]}, [[0, 1]]),
         (WIRE_CLASSES, {"a": [0, 0, 0, 255], "b": [0]}, [[0, 0, 0, 1], [0]]),
-        (WIRE_CLASSES, {"a": [0, 0, 0, 255], "b": [1]}, [[0, 0, 0, 255], [1]]),
+        (WIRE_CLASSES, {"a": [0, 0, 0, 255], "b": [1, 255]}, [[0, 0, 0, 255], [1, 255]]),
         (WIRE_CLASSES, {"a": [0]}, [[0]]),
         (("floor", "wall", "door"), {"a": [0, 2, 255]}, [[0, 2, 255]]),
     ],
@@ -103,6 +103,11 @@ def test_classes_file(tmp_path):
         values(own)
     with pytest.raises(PanosegError, match=r"a\.png holds the value 7"):
         values(cityscapes, classes_file=classes)
+
+
+def test_wire_labels_of_two_forms_mixed_are_ambiguous(tmp_path):
+    with pytest.raises(PanosegError, match="ambiguous"):
+        values(save(tmp_path, a=[0, 0, 0, 255], b=[0, 1]), WIRE_CLASSES)
 
 
 def test_blurred_wire_labels_are_refused(tmp_path):

@@ -39,8 +39,7 @@ typestore = cache(get_typestore)
 
 class Bag:
     def __init__(self, path: Path, storages: list[Storage], warn: Warn) -> None:
-        self.path, self._warn = path, warn
-        self._storages = sorted(storages, key=lambda storage: storage.span_ns or (0, 0))
+        self.path, self._storages, self._warn = path, storages, warn
         counts: Counter[tuple[str, str]] = Counter()
         for storage in storages:
             for topic in storage.topics:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,13 @@ class SqliteStorage:
         self._database.execute("PRAGMA writable_schema=ON")
         counts: Counter[int] = Counter()
         self.span_ns: tuple[int, int] | None = None
-        self._last_row = 0
-        query = "SELECT id, topic_id, CAST(timestamp AS INTEGER) FROM messages WHERE timestamp NOT NULL ORDER BY id"
-        for row, number, time in self._rows(query):
-            self._last_row = row
+        query = "SELECT topic_id, CAST(timestamp AS INTEGER) FROM messages WHERE timestamp NOT NULL ORDER BY id"
+        for number, time in self._rows(query):
             counts[number] += 1
             first, last = self.span_ns or (time, time)
             self.span_ns = min(first, time), max(last, time)
-        # SQLite fills half a page with zeros, which would pass for the end of the last image.
-        if any(path.stat().st_size % page_size for (page_size,) in self._rows("PRAGMA page_size")):
-            self._last_row -= 1
+        self._ends_mid_page = any(path.stat().st_size % size for (size,) in self._rows("PRAGMA page_size"))
+        if self._ends_mid_page:
             warn(f"{path} is cut short: its last message and any later ones are lost")
         rows = self._rows("SELECT id, name, type FROM topics")
         self._numbered = {number: Topic(str(name), str(kind), counts[number]) for number, name, kind in rows}
@@ -36,10 +34,12 @@ class SqliteStorage:
 
     def messages(self, topic: Topic) -> Iterator[tuple[int, bytes]]:
         numbers = [str(n) for n, own in self._numbered.items() if (own.name, own.type) == (topic.name, topic.type)]
-        yield from self._rows(
+        rows = self._rows(
             f"SELECT CAST(timestamp AS INTEGER), data FROM messages WHERE topic_id IN ({','.join(numbers)}) "
-            f"AND id <= {self._last_row} AND typeof(data) = 'blob' AND length(data) <= {MAX_RECORD_BYTES} ORDER BY id"
+            f"AND timestamp NOT NULL AND typeof(data) = 'blob' AND length(data) <= {MAX_RECORD_BYTES} ORDER BY id"
         )
+        # SQLite fills the rest of a page with zeros, which would pass for the end of the last image.
+        yield from (row for row, _ in pairwise(rows)) if self._ends_mid_page else rows
 
     def close(self) -> None:
         self._database.close()

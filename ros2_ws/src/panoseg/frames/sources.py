@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from panoseg.bags.reader import Bag, is_bag, open_bag
@@ -40,6 +41,8 @@ def _frames(path: Path, topic: str | None, warn: Warn) -> Iterator[Frame]:
         if any(file.parent == path for file in files.values()):
             for subfolder in filter(image_files, photo_folders_in(path)):
                 warn(f"{subfolder} was not read, since {path} holds images itself")
+        elif bag_file := next(filter(is_bag, chain(path.glob("*/*.*"), path.glob("*/*/*.*"))), None):
+            raise PanosegError(f"{path} holds bags in its subfolders; give one of them, such as {bag_file.parent}")
         yield from _file_frames(files, warn)
     elif path.suffix.lower() in SUFFIXES:
         yield from _file_frames({path.stem: path}, warn)

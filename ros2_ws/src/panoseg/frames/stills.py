@@ -28,7 +28,8 @@ READ_FLAGS = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # `check_size` is stricter
+# Pillow warns of sizes that `check_size` refuses, and of odd metadata that is not used.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 @contextmanager
@@ -64,6 +65,8 @@ def file_frame(path: Path) -> Frame:
     """An image file the way up that a viewer shows it."""
     data = path.read_bytes()
     with opened_image(data) as image:
+        if image.format == "TIFF":  # OpenCV turns these itself, and an older Pillow states their size unturned
+            return Frame.from_rgb(_decode_rgb(data, 1))
         if "exif" in image.info and image.getexif().get(EXIF_ORIENTATION, 1) != 1:
             stored = Image.fromarray(_decode_rgb(data, 1))
             stored.getexif()[EXIF_ORIENTATION] = image.getexif()[EXIF_ORIENTATION]

@@ -27,6 +27,17 @@ class VideoStream:
         self.codec = codec
         self._restart()
 
+    def _restart(self) -> None:
+        self._context: Any = av.CodecContext.create(self.codec, "r")
+        self._context.options = dict(DECODER_OPTIONS)
+        self._context.thread_type = "SLICE"  # frame threads would hold every picture back
+        # FFmpeg withholds H.264 pictures until they are whole, also in streams that refresh gradually and have no
+        # key frame. It may show H.265 pictures at once, with grey for what it has not seen.
+        self._whole = self.codec == "h264"
+        self._fragmented = False
+        self._previous = b"", 0
+        self._fragment_stamp_ns = self._picture_count = self._packets_without_picture = 0
+
     def decode(self, data: bytes, stamp_ns: int) -> list[Frame]:
         frames = []
         # The parser joins fragments but holds each picture until the next begins, so it runs only where needed.
@@ -57,17 +68,6 @@ class VideoStream:
             packet.pts = self._fragment_stamp_ns
         return [frame for packet in [*packets, None] for frame in self._pictures(packet)]
 
-    def _restart(self) -> None:
-        self._context: Any = av.CodecContext.create(self.codec, "r")
-        self._context.options = dict(DECODER_OPTIONS)
-        self._context.thread_type = "SLICE"  # frame threads would hold every picture back
-        # FFmpeg withholds H.264 pictures until they are whole, also in streams that refresh gradually and have no
-        # key frame. It may show H.265 pictures at once, with grey for what it has not seen.
-        self._whole = self.codec == "h264"
-        self._fragmented = False
-        self._previous = b"", 0
-        self._fragment_stamp_ns = self._picture_count = self._packets_without_picture = 0
-
     def _pictures(self, packet: "av.Packet | None") -> list[Frame]:
         try:
             pictures = self._context.decode(packet)
@@ -94,7 +94,7 @@ def video_file_frames(path: Path, warn: Callable[[str], None]) -> Iterator[Frame
                     # Raw streams have no times, and AVI has them out of order.
                     stated_ns = round(max(picture.time or 0, 0) * 10**9)
                     stamp_ns = stated_ns if stated_ns > stamp_ns else stamp_ns + period_ns
-                    frame = _frame(picture, stamp_ns, getattr(picture, "rotation", 0) // 90)
+                    frame = _frame(picture, stamp_ns, picture.rotation // 90)
                     frame.name = f"{frame.stamp_ns:015d}"
                     count += 1
                     yield frame

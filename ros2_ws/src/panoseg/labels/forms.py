@@ -25,7 +25,7 @@ class Labels:
         self.groups = read_classes(classes_file, model_classes) if classes_file else ungrouped(model_classes)
         with ThreadPoolExecutor(4) as pool:
             histograms = np.array(list(pool.map(_histogram, self.files.paths)))
-        self.form = form or _detect_form(histograms.sum(axis=0), self.files, self.groups, bool(classes_file))
+        self.form = form or _detect_form(histograms, self.files, self.groups, bool(classes_file))
         meanings = _meanings(self.form, self.groups)
         for path, histogram in zip(self.files.paths, histograms, strict=True):
             if unknown := set(np.flatnonzero(histogram).tolist()) - set(meanings):
@@ -54,18 +54,21 @@ def _meanings(form: str, groups: Groups) -> dict[int, int]:
     return {value: named.get(value, UNLABELLED) for value in (*range(max(ids) + 1), UNLABELLED)}
 
 
-def _detect_form(pixels: np.ndarray, files: LabelFiles, groups: Groups, has_classes_file: bool) -> str:
+def _detect_form(histograms: np.ndarray, files: LabelFiles, groups: Groups, has_classes_file: bool) -> str:
     def ambiguous(one: str, other: str) -> PanosegError:
         return PanosegError(f"the labels in {files.folder} are ambiguous: they could be {one}, or {other}")
 
+    pixels = histograms.sum(axis=0)
     values = set(np.flatnonzero(pixels).tolist())
     highest = max(values - {UNLABELLED}, default=0)
     if files.paths[0].stem.endswith("_labelIds"):
         return "cityscapes-label-ids"
     if files.paths[0].stem.endswith("_labelTrainIds") and not has_classes_file:
         return "cityscapes-train-ids"
-    if len(groups) == 2 and not has_classes_file and highest == 0 and UNLABELLED in values:
-        if pixels[UNLABELLED] > pixels[0] / 2:  # too much to be wire
+    if len(groups) == 2 and not has_classes_file and UNLABELLED in values:
+        if highest > 1 or histograms[:, [1, UNLABELLED]].all(axis=1).any():
+            return "ids"
+        if highest == 1 or pixels[UNLABELLED] > pixels[0] / 2:  # two sets mixed, or too much to be wire
             raise ambiguous("0 and 255 for the two classes (--label-form 0-255)", "255 to ignore (--label-form ids)")
         return "0-255"
     if has_classes_file or tuple(groups) != CITYSCAPES_CLASSES:

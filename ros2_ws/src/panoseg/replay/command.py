@@ -6,17 +6,17 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column, Table
 
 from panoseg.bundle import Bundle
-from panoseg.camera import CAMERA_FILE, Camera
+from panoseg.camera import Camera
 from panoseg.errors import PanosegError
 from panoseg.frames.folders import image_files
 from panoseg.labels.forms import Labels
+from panoseg.logs.log import Log
 from panoseg.replay.run import Replay, Step
 from panoseg.replay.tables import headline, tables
 from panoseg.segmenter import Segmenter
@@ -26,17 +26,23 @@ logger = logging.getLogger(__name__)
 
 def replay_command(args: Namespace) -> None:
     _check_options(args)
+    log = Log.at(args.path)
     bundles = [Bundle.open(model) for model in (args.model, args.against) if model]
     first, last = bundles[0].manifest, bundles[-1].manifest
     if first.task != last.task:
         raise PanosegError(f"--model is a {first.task} model and --against a {last.task} one; compare within a task")
-    camera = _camera(args.camera, args.path)
+    camera = Camera.load(args.camera) if args.camera else log.camera if log else Camera()
     if first.task == "panorama" and camera.projection is None:
         logger.warning("no projection is declared with --camera, so the frames are taken as equirectangular")
-    classes = args.classes if first.task == "panorama" else None
-    labels = args.labels and Labels(args.labels, first.classes, classes, args.label_form)
+    if first.task == "powerline" and args.classes:
+        raise PanosegError("wire labels hold only background and wire; leave out --classes")
+    labels = args.labels and Labels(args.labels, first.classes, args.classes, args.label_form)
+    if labels and labels.form == "0-255" and not args.label_form:
+        logger.warning("the labels hold only 0 and 255, so 255 is read as %s and not ignored", first.classes[1])
 
     with ExitStack() as stack:
+        if log:
+            stack.enter_context(log.reading())
         segmenters = [stack.enter_context(Segmenter(bundle, args.backend, camera)) for bundle in bundles]
         replay = Replay(segmenters, labels, args.masks)
         steps = _with_progress(replay.run(args.path, args.topic))
@@ -62,14 +68,6 @@ def _check_options(args: Namespace) -> None:
             in_use.append(args.path)
         if args.masks.resolve() in {folder.resolve() for folder in in_use if folder}:
             raise PanosegError(f"{args.masks} holds the images or labels; give --masks a folder of its own")
-    if args.report and args.path.resolve() == (args.report / "overlay.mp4").resolve():
-        raise PanosegError(f"the report would overwrite {args.path}; give --report another folder")
-
-
-def _camera(declared: Path | None, recording: Path) -> Camera:
-    """The camera file that was given, or else the one that a log carries."""
-    path = declared or recording / CAMERA_FILE
-    return Camera.load(path) if declared or path.is_file() else Camera()
 
 
 def _with_progress(steps: Iterator[Step]) -> Iterator[Step]:

@@ -26,4 +26,4 @@ def prefetched(items: Iterable[Out]) -> Generator[Out, None, None]:
     """The items, none of which may be None, drawn on another thread."""
     source = iter(items)
     drawn = mapped(lambda _: next(source, None), repeat(None), threads=1)
-    yield from takewhile(lambda item: item is not None, drawn)  # type: ignore[misc]
+    yield from takewhile(lambda item: item is not None, drawn)

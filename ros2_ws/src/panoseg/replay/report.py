@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
+from panoseg.errors import PanosegError
 from panoseg.frames.stills import encode_jpeg
 from panoseg.overlay import palette
 from panoseg.replay.pictures import Pictures
@@ -49,6 +50,8 @@ class Gallery:
 
 def write_report(replay: Replay, steps: Iterable[Step], recording: Path, folder: Path) -> Path:
     """Draw from `steps`, which runs the replay, and write the page and the video into `folder`."""
+    if recording.resolve() == (folder / VIDEO).resolve():
+        raise PanosegError(f"the report would overwrite {recording}; give --report another folder")
     folder.mkdir(parents=True, exist_ok=True)
     has_video = find_spec("av") is not None
     galleries = _watch(replay, steps, folder / VIDEO if has_video else None)
@@ -60,7 +63,7 @@ def write_report(replay: Replay, steps: Iterable[Step], recording: Path, folder:
         replay.warn("no overlay video was made, since PyAV is missing; run `pip install av`")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     page = environment.from_string((files("panoseg.replay") / "report.html").read_text(encoding="utf-8")).render(
-        recording=recording.resolve().name,
+        recording=Path(*recording.resolve().parts[-3:]),
         headline=headline(replay),
         warnings=replay.warnings,
         models=[track.manifest.id for track in replay.tracks],

@@ -51,7 +51,7 @@ class Replay:
         self, segmenters: Sequence[Segmenter], labels: Labels | None = None, masks: Path | None = None
     ) -> None:
         self.labels, self._masks = labels, masks
-        self.tracks = [Track(segmenter, labels and _scorer(segmenter, labels)) for segmenter in segmenters]
+        self.tracks = [Track(segmenter, _scorer(segmenter, labels) if labels else None) for segmenter in segmenters]
         self.task = self.tracks[0].manifest.task
         self.warnings: list[str] = []
         self.difference = array("f")  # percent of each frame

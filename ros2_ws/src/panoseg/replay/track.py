@@ -40,7 +40,7 @@ class Track:
         """Changes nothing, so frames can be observed on several threads."""
         samples, confidence = (cv2.resize(plane, SAMPLE_GRID, interpolation=cv2.INTER_NEAREST) for plane in result)
         labelled = samples != UNLABELLED
-        percent = 100 / max(np.count_nonzero(labelled), 1)
+        percent = 100 / max(int(np.count_nonzero(labelled)), 1)
         shares = np.bincount(samples[labelled], minlength=len(self.manifest.classes)) * percent
         comparison = self.scorer.compare(result.mask, label) if self.scorer and label is not None else None
         return Observation(seconds, samples, shares, float(confidence[labelled].sum()) / 255 * percent, comparison)
