@@ -63,6 +63,12 @@ def test_info(tmp_path, capsys):
     ]
 
 
+def test_missing_opencv_is_one_line():
+    script = "import sys; sys.modules['cv2'] = None; from panoseg.cli.main import main; main(['bag', 'info', 'x'])"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 1 and done.stderr.startswith("error: OpenCV is missing")
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "panoseg", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -122,6 +122,13 @@ def test_video_file_cut_short_is_reported(tmp_path):
     assert warnings
 
 
+def test_unknown_codec(tmp_path):
+    path = write_video(tmp_path / "flight.mp4", FRAMES)
+    path.write_bytes(path.read_bytes().replace(b"avc1", b"none"))
+    with pytest.raises(FrameError, match="codec"):
+        list(read_frames(path))
+
+
 def test_playlist_is_not_followed(tmp_path):
     write_video(tmp_path / "other.mkv", FRAMES)
     (tmp_path / "list.mp4").write_text("ffconcat version 1.0\nfile other.mkv\n")

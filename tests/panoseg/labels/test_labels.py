@@ -141,6 +141,11 @@ def test_classes_file_as_typed(tmp_path, text):
     assert list(read_classes(tmp_path / "classes.yaml", CITYSCAPES_CLASSES).items()) == list(GROUPS.items())
 
 
+def test_classes_file_without_a_model(tmp_path):
+    (tmp_path / "classes.yaml").write_text("- floor\n- Way out: [door, window]")
+    assert read_classes(tmp_path / "classes.yaml") == {"floor": ("floor",), "Way out": ("door", "window")}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -20,7 +20,7 @@ class SqliteStorage:
         self._database.execute("PRAGMA writable_schema=ON")
         counts: Counter[int] = Counter()
         self.span_ns: tuple[int, int] | None = None
-        query = "SELECT topic_id, CAST(timestamp AS INTEGER) FROM messages WHERE timestamp NOT NULL ORDER BY id"
+        query = "SELECT topic_id, timestamp FROM messages WHERE typeof(timestamp) = 'integer' ORDER BY id"
         for number, time in self._rows(query):
             counts[number] += 1
             first, last = self.span_ns or (time, time)
@@ -35,8 +35,9 @@ class SqliteStorage:
     def messages(self, topic: Topic) -> Iterator[tuple[int, bytes]]:
         numbers = [str(n) for n, own in self._numbered.items() if (own.name, own.type) == (topic.name, topic.type)]
         rows = self._rows(
-            f"SELECT CAST(timestamp AS INTEGER), data FROM messages WHERE topic_id IN ({','.join(numbers)}) "
-            f"AND timestamp NOT NULL AND typeof(data) = 'blob' AND length(data) <= {MAX_RECORD_BYTES} ORDER BY id"
+            f"SELECT timestamp, data FROM messages WHERE topic_id IN ({','.join(numbers)}) "
+            f"AND typeof(timestamp) = 'integer' AND typeof(data) = 'blob' "
+            f"AND length(data) <= {MAX_RECORD_BYTES} ORDER BY id"
         )
         # SQLite fills the rest of a page with zeros, which would pass for the end of the last image.
         yield from (row for row, _ in pairwise(rows)) if self._ends_mid_page else rows

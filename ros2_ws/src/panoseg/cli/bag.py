@@ -22,7 +22,7 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 
     play = commands.add_parser("play", help="publish a bag's images over ROS 2")
     play.add_argument("bag", type=Path, metavar="BAG")
-    play.add_argument("--topic", help="the image topic to play")
+    play.add_argument("--topic", help="the image topic to play (default: all)")
     play.add_argument("--rate", type=_positive, default=1.0, help="speed, as a multiple of the recorded one")
     play.add_argument("--loop", action="store_true", help="start again at the end")
     play.set_defaults(run=_play)
@@ -47,6 +47,9 @@ def _pack(args: argparse.Namespace) -> None:
 
 
 def _play(args: argparse.Namespace) -> None:
+    from panoseg.nodes import require_ros
+
+    require_ros()
     from panoseg.nodes.player import play
 
     play(args.bag, topic=args.topic, rate=args.rate, loop=args.loop)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 
 from panoseg.cli import bag, camera, doctor, logs, models, replay
-from panoseg.errors import one_line_errors
+from panoseg.errors import PanosegError, one_line_errors
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -16,4 +16,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     logging.basicConfig(format="%(message)s")
     with one_line_errors():
-        args.run(args)
+        try:
+            args.run(args)
+        except ModuleNotFoundError as error:
+            if error.name != "cv2":  # an extra, so that installing never replaces a robot's own OpenCV
+                raise
+            raise PanosegError("OpenCV is missing; install python3-opencv, or opencv-python-headless by pip") from error

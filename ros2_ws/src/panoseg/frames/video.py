@@ -87,6 +87,8 @@ def video_file_frames(path: Path, warn: Callable[[str], None]) -> Iterator[Frame
     try:
         with av.open(str(path.resolve()), container_options=CONTAINER_OPTIONS, metadata_errors="replace") as container:
             for stream in container.streams.video[:1]:
+                if stream.codec_context is None:
+                    raise FrameError(f"{path} uses a codec that PyAV cannot decode; convert it to H.264")
                 stream.codec_context.options = dict(DECODER_OPTIONS)
                 declared, stamp_ns = stream.frames, -1
                 period_ns = round(10**9 / (stream.guessed_rate or 25))

@@ -17,19 +17,22 @@ def ungrouped(classes: Sequence[str]) -> Groups:
     return {name: (name,) for name in classes}
 
 
-def read_classes(path: Path, model_classes: Sequence[str]) -> Groups:
+def read_classes(path: Path, model_classes: Sequence[str] | None = None) -> Groups:
+    """With no model to check them against, members may have any name."""
     content = read_yaml(path)
     entries = [{name: members} for name, members in content.items()] if isinstance(content, dict) else content
     if not isinstance(entries, list) or not 0 < len(entries) <= UNLABELLED:
         raise PanosegError(f"{path} is not a list of 1 to {UNLABELLED} classes; {EXAMPLE}")
-    known = {_plain(name): name for name in model_classes}
+    known = {_plain(name): name for name in model_classes or ()}
     groups: Groups = {}
     for position, entry in enumerate(entries):
         name, members = _entry(entry, position, path)
         if name in groups:
             raise PanosegError(f"{path} lists {name!r} twice; merge the two lines")
         for member in members:
-            if _plain(member) not in known:
+            if model_classes is None:
+                known.setdefault(_plain(member), member.strip())
+            elif _plain(member) not in known:
                 raise PanosegError(f"{path}: the model has no class {member!r}; it has {', '.join(model_classes)}")
             if owner := next((other for other in groups if known[_plain(member)] in groups[other]), None):
                 raise PanosegError(f"{path}: {member!r} counts as both {owner!r} and {name!r}; keep one")
