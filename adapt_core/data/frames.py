@@ -30,7 +30,7 @@ class FrameSet(Sequence[np.ndarray]):
     def __getitem__(self, index: int | slice) -> "np.ndarray | FrameSet":
         if isinstance(index, slice):
             return FrameSet(self.paths[index])
-        bgr = cv2.imread(str(self.paths[index]))
+        bgr = cv2.imread(str(self.paths[index]), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
         if bgr is None:
             raise PanosegError(f"{self.paths[index]} is not a readable image")
         return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)

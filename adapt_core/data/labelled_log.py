@@ -18,7 +18,10 @@ class LabelledLog:
         """The frames that this process has yet to label."""
         processes = PartialState()
         mine = range(processes.process_index, self.count, processes.num_processes)
-        return [index for index in mine if not (self.folder / str(index)).exists()]
+        return [index for index in mine if not self.has(index)]
+
+    def has(self, index: int) -> bool:
+        return (self.folder / str(index)).exists()
 
     def write(self, index: int, **arrays: np.ndarray) -> None:
         partial = self.folder / f"{index}.partial"

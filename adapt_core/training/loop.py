@@ -42,9 +42,9 @@ class Schedule:
         by_time = position.seconds / (60 * self.minutes) if self.minutes else 0.0
         return max(by_steps, by_time) if self.steps or self.minutes else 1.0
 
-    def part(self, share: float) -> "Schedule":
+    def part(self, share: float, seed_offset: int = 0) -> "Schedule":
         steps = self.steps and max(1, round(self.steps * share))
-        return Schedule(steps, self.minutes and self.minutes * share, self.seed)
+        return Schedule(steps, self.minutes and self.minutes * share, self.seed + 1000 * seed_offset)
 
 
 class SeededSamples(Dataset):

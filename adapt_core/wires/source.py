@@ -1,6 +1,7 @@
 """The labelled source domain for power lines."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -24,6 +25,16 @@ UPRIGHT_THINGS = (
 class WireSource(Protocol):
     def sample(self, rng: Rng, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         """An RGB picture of `size` (width, height) and its label: 0 background, 1 wire, 255 unknown."""
+
+
+@dataclass(frozen=True)
+class Mixture:
+    first: WireSource
+    second: WireSource
+    share_of_first: float
+
+    def sample(self, rng: Rng, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        return (self.first if rng.random() < self.share_of_first else self.second).sample(rng, size)
 
 
 class RenderedWires:

@@ -1,0 +1,165 @@
+"""One run from end to end: read the frames, train, export, judge, deploy."""
+
+import shutil
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from accelerate import PartialState
+from filelock import FileLock, Timeout
+
+from adapt_core.adaptation.job import Job, plan_jobs
+from adapt_core.adaptation.lineage import gather, gathered, input_size_for
+from adapt_core.adaptation.pictures import before_and_after
+from adapt_core.adaptation.recipes import RECIPES, Lesson, schedule_for
+from adapt_core.adaptation.spool import spool, spooled
+from adapt_core.body import find_body
+from adapt_core.data.frames import FrameSet
+from adapt_core.gate import CheckSet, judge, split
+from adapt_core.models.base import SegmentationModel
+from adapt_core.training.device import training_device
+from adapt_core.training.progress import say
+from export.bundle import check_destination, export_bundle
+from panoseg.bundle import Bundle, Verdict
+from panoseg.camera import Camera
+from panoseg.engines.base import Size
+from panoseg.errors import PanosegError
+from panoseg.home import panoseg_home
+from panoseg.remote import Location, deploy
+
+SCRATCH = "scratch"
+PICTURES = 4
+
+
+def adapt_all(options: Namespace) -> None:
+    """A rejected task does not keep the other from being adapted, but makes the command fail."""
+    jobs = plan_jobs(options)
+    check_before_training(options)
+    refused = []
+    for job in jobs:
+        bundle = adapt(job)
+        if bundle is None:
+            continue
+        if not (bundle.manifest.verdict and bundle.manifest.verdict.decision == "promote"):
+            refused.append(str(bundle.path))
+        elif options.deploy is not None:
+            deploy(bundle, options.deploy or None)
+    if refused:
+        raise PanosegError(
+            f"the gate did not promote {' or '.join(refused)}, so it was not deployed; "
+            "see the report, and use `panoseg models deploy --force` only if you have checked the model yourself"
+        )
+
+
+def check_before_training(options: Namespace) -> None:
+    if options.out:
+        check_destination(options.out.expanduser())
+    Location.parse(options.deploy or None)
+    for path in (*(options.check_set or ()), options.classes):
+        if path and not path.exists():
+            raise PanosegError(f"{path} does not exist; correct --check-set or --classes")
+
+
+def adapt(job: Job) -> Bundle | None:
+    """Of several processes, the main one returns the bundle."""
+    processes, options = PartialState(), job.options
+    folder = panoseg_home() / "runs" / f"{job.task}-unfinished-{job.fingerprint()}"
+    scratch = folder / SCRATCH
+    with claimed(folder):
+        with processes.main_process_first():
+            if not (scratch / "frames").exists():
+                spool(job, scratch / "frames")
+            frames = spooled(scratch / "frames")
+            if not (scratch / "models").exists():
+                gather(job, frames, scratch / "models")
+        training, held_out = map(frames.pick, split(len(frames)))
+        lineage, size = gathered(scratch / "models"), input_size_for(job, frames)
+        say(
+            f"Adapting {lineage.parent.manifest.id} ({lineage.parent.manifest.architecture}, {size[0]}x{size[1]}) "
+            f"on {training_device().type}: {len(training)} frames, and {len(held_out)} held out for the gate"
+        )
+        camera = with_found_body(job, frames, size, folder)
+        lesson = Lesson(lineage, training, size, camera, schedule_for(job.task, options), scratch, options)
+        torch.manual_seed(options.seed)
+        model = RECIPES[job.task, options.recipe](lesson)
+        processes.wait_for_everyone()
+        if not processes.is_main_process:
+            return None
+        bundle = export_and_judge(model, job, lesson, held_out, folder)
+        finished = finish(folder, job)
+    bundle = bundle if options.out else Bundle.open(finished / "bundle")
+    announce(bundle, finished)
+    return bundle
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    (folder / SCRATCH).mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / SCRATCH / f"lock-{PartialState().process_index}", timeout=0):
+            yield
+    except Timeout as error:
+        raise PanosegError(f"this same run is going on in {folder}; wait for it, or change --seed") from error
+
+
+def with_found_body(job: Job, frames: FrameSet, size: Size, folder: Path) -> Camera:
+    if job.task != "panorama":
+        return job.camera
+    if job.camera.projection is None:
+        say("No camera file: taking the frames as equirectangular")
+    body = None if job.camera.body_png else find_body(frames, size)
+    if body is None:
+        return job.camera
+    camera = job.camera.with_body(body)
+    if PartialState().is_main_process:
+        camera.save(folder / "camera")
+    say(f"Ignoring the {body.mean():.0%} of each frame that is black or shows the robot itself")
+    return camera
+
+
+def export_and_judge(model: SegmentationModel, job: Job, lesson: Lesson, held_out: FrameSet, folder: Path) -> Bundle:
+    say("Exporting and judging")
+    options, (parent, running, original) = job.options, lesson.lineage
+    check_set = CheckSet(options.check_set[0], options.check_set[1], options.classes) if options.check_set else None
+    if model.licence == "unknown":
+        model.licence = parent.manifest.licence
+
+    def verdict_on(new: Bundle) -> Verdict:
+        return judge(new, running, original, held_out, lesson.camera, folder, seen=lesson.frames, check_set=check_set)
+
+    bundle = export_bundle(
+        model,
+        options.out or folder / "bundle",
+        task=job.task,
+        input_size=lesson.input_size,
+        frames=lesson.frames.spread(8),
+        parent=parent.manifest,
+        adapted=True,
+        judge=verdict_on,
+    )
+    # A model that cannot run has been rejected for that, and has no pictures.
+    with suppress(PanosegError):
+        shown = (held_out or lesson.frames).spread(PICTURES)
+        before_and_after(running, bundle, shown, lesson.camera, folder, lesson.folder / "engines")
+    return bundle
+
+
+def finish(folder: Path, job: Job) -> Path:
+    """Keep the curves, drop what only a resume needed, and name the folder by the time."""
+    for curves in (folder / SCRATCH).glob("*/events.out.tfevents.*"):
+        (folder / "curves" / curves.parent.name).mkdir(parents=True, exist_ok=True)
+        curves.rename(folder / "curves" / curves.parent.name / curves.name)
+    finished = folder.rename(folder.with_name(f"{job.task}-{time.strftime('%Y%m%d-%H%M%S')}-{folder.name[-4:]}"))
+    shutil.rmtree(finished / SCRATCH)
+    return finished
+
+
+def announce(bundle: Bundle, folder: Path) -> None:
+    if verdict := bundle.manifest.verdict:
+        say("\n  ".join([f"Gate: {verdict.decision.replace('_', ' ')}", *verdict.reasons]))
+    say(f"Bundle: {bundle.path}\nReport, pictures and curves: {folder}")
+    if (folder / "camera").exists():
+        say(f"To mask the robot's body in flight too, check {folder}/camera and give its camera.yaml to the node")

@@ -1,0 +1,100 @@
+"""What to adapt, worked out from the command line and from what the logs say about themselves."""
+
+import hashlib
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from adapt_core.models.loading import load_model
+from export.sources import source_bundle
+from panoseg.bundle import Bundle
+from panoseg.camera import Camera
+from panoseg.errors import PanosegError
+from panoseg.home import panoseg_home
+from panoseg.logs.catalog import newest_flights
+from panoseg.logs.log import Log
+from panoseg.store import Store
+from panoseg.tasks import WIRE_CLASSES, Task
+
+DEFAULT_MODELS: dict[Task, str] = {"panorama": "efficientvit-b0-cityscapes", "powerline": "powerline-starter"}
+# The options that do not change what is learnt.
+AFTER_TRAINING = ("out", "deploy", "check_set", "classes")
+
+
+class Recording(NamedTuple):
+    path: Path
+    log: Log | None
+    camera: Camera
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    recordings: list[Recording]
+    model: str
+    options: Namespace
+
+    @property
+    def camera(self) -> Camera:
+        return self.recordings[-1].camera
+
+    @property
+    def logs(self) -> list[Log]:
+        return [recording.log for recording in self.recordings if recording.log]
+
+    def fingerprint(self) -> str:
+        """Equal only for the same run, so that only it resumes from a checkpoint."""
+        options = {name: value for name, value in vars(self.options).items() if name not in AFTER_TRAINING}
+        inputs = [recording.path for recording in self.recordings]
+        inputs += [Path(name) for name in (self.model, *map(options.get, ("student", "source", "backgrounds"))) if name]
+        files = sorted(file.resolve() for path in inputs for file in (path, *path.rglob("[!.]*")) if file.is_file())
+        versions = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        cameras = [recording.camera.model_dump() for recording in self.recordings]
+        return hashlib.sha256(repr((self.task, self.model, options, versions, cameras)).encode()).hexdigest()[:12]
+
+
+def plan_jobs(options: Namespace) -> list[Job]:
+    task = options.task or (task_of_model(options.model) if options.model else None)
+    paths = [path.expanduser() for path in options.logged_bag] or last_flights(task)
+    declared = Camera.load(options.camera) if options.camera else None
+    by_task: dict[Task, list[Recording]] = {}
+    for path in paths:
+        if not path.exists():
+            raise PanosegError(f"{path} does not exist; give a log, a bag, a folder of images or a video")
+        log = Log.at(path)
+        if log and task and log.task != task:
+            raise PanosegError(f"{path} is a {log.task} log, and --task or --model is for {task}; give one that fits")
+        own_task = log.task if log else task
+        if own_task is None:
+            raise PanosegError(f"{path} does not say what it shows; add --task panorama or --task powerline")
+        by_task.setdefault(own_task, []).append(Recording(path, log, declared or (log.camera if log else Camera())))
+    for_one_task = ("out", "camera", "student", "input_size", "check_set", "source", "backgrounds")
+    if len(by_task) > 1 and (given := [name for name in for_one_task if getattr(options, name)]):
+        raise PanosegError(f"there are logs of both tasks, and --{given[0].replace('_', '-')} fits one; add --task")
+    if "panorama" in by_task and (options.source or options.backgrounds):
+        raise PanosegError("--source and --backgrounds are for power lines; panoramas adapt with no source data")
+    return [Job(task, found, options.model or model_for(task, found), options) for task, found in by_task.items()]
+
+
+def last_flights(task: Task | None) -> list[Path]:
+    flights = newest_flights(panoseg_home())
+    paths = [log.path for own_task, logs in flights.items() if task in (None, own_task) for log in logs]
+    if not paths:
+        raise PanosegError(
+            f"{panoseg_home()} has no closed {f'{task} ' if task else ''}log; `panoseg logs pull [--store user@robot]` "
+            "closes and fetches the robot's, or name a bag after --logged-bag"
+        )
+    return paths
+
+
+def task_of_model(spec: str) -> Task:
+    if bundle := source_bundle(spec):
+        return bundle.manifest.task
+    return "powerline" if load_model(spec).classes == WIRE_CLASSES else "panorama"
+
+
+def model_for(task: Task, recordings: list[Recording]) -> str:
+    logs = sorted((recording.log for recording in recordings if recording.log), key=lambda log: -log.info.started)
+    bundle: Bundle | None = next((log.bundle for log in logs if log.bundle), None) or Store().current(task)
+    return str(bundle.path) if bundle else DEFAULT_MODELS[task]

@@ -1,0 +1,77 @@
+"""The models that a run starts from and is judged against."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from adapt_core.adaptation.job import Job
+from adapt_core.data.frames import FrameSet
+from adapt_core.models.loading import load_model
+from export.__main__ import DEFAULT_INPUT_SIZES
+from export.bundle import export_bundle, fitted_input_size
+from export.sources import source_bundle
+from panoseg.bundle import Bundle
+from panoseg.engines.base import Size, size_of
+from panoseg.errors import PanosegError
+from panoseg.home import panoseg_home
+from panoseg.scaling import network_size
+from panoseg.store import Store
+
+
+class Lineage(NamedTuple):
+    parent: Bundle  # training starts from its weights
+    running: Bundle  # the new model would replace it
+    original: Bundle  # the parent's ancestor that was never adapted, or the parent if that is lost
+
+
+def input_size_for(job: Job, frames: FrameSet) -> Size:
+    if job.options.input_size:
+        return fitted_input_size(job.options.input_size, job.task)
+    bundle = source_bundle(job.model)
+    size = bundle.manifest.input_size if bundle else DEFAULT_INPUT_SIZES[job.task]
+    return network_size(size_of(frames[0]), size) if job.task == "panorama" else size
+
+
+def gather(job: Job, frames: FrameSet, folder: Path) -> None:
+    """Copy the lineage into the run, so that a store or a recorder that moves on takes nothing from under it."""
+    partial = folder.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    parent = source_bundle(job.model) or export_bundle(
+        load_model(job.model),
+        partial / "exported",
+        task=job.task,
+        input_size=input_size_for(job, frames),
+        frames=frames.spread(2),
+    )
+    if parent.manifest.task != job.task:
+        raise PanosegError(f"{job.model} is a {parent.manifest.task} model, not a {job.task} one; change --model")
+    in_logs = [log.bundle for log in reversed(job.logs) if log.bundle]
+    running = next((bundle for bundle in in_logs if bundle.manifest.classes == parent.manifest.classes), parent)
+    for name, bundle in Lineage(parent, running, original_of(parent, job))._asdict().items():
+        copy(bundle, partial / name)
+    partial.rename(folder)
+
+
+def gathered(folder: Path) -> Lineage:
+    return Lineage(*(Bundle.open(folder / name) for name in Lineage._fields))
+
+
+def original_of(parent: Bundle, job: Job) -> Bundle:
+    """The workstation keeps each original, because later rounds learn from it again."""
+    root_id = parent.manifest.root_id
+    kept = panoseg_home() / "originals" / root_id
+    if not kept.exists():
+        known = (parent, *(log.root_bundle for log in job.logs), Store().find(root_id))
+        root = next((bundle for bundle in known if bundle and bundle.manifest.id == root_id), None)
+        if root is None:
+            return parent
+        copy(root, kept.with_name(f".{root_id}")).rename(kept)
+    return Bundle.open(kept)
+
+
+def copy(bundle: Bundle, folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in bundle.manifest.files:
+        (folder / name).write_bytes(bundle.read(name))
+    bundle.manifest.write(folder)
+    return folder

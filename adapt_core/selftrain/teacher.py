@@ -1,0 +1,67 @@
+"""Labels for logged panoramas: the source model's answer, averaged over several larger views."""
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from adapt_core.data.augment import rescale
+from adapt_core.models.base import SegmentationModel, resize
+from adapt_core.training.inference import logits_of
+from export.wrapping import WrapLongitude
+from panoseg.engines.base import Size, size_of
+from panoseg.scaling import network_size
+
+# Labels are kept at half the input size; frames at twice it, for zooming in.
+LABEL_STRIDE = 4
+SHARPNESS = 2
+FRAME_ZOOM = 1.5
+ANCHORS_PER_CLASS = 64
+
+
+def view_widths(input_width: int, frame_width: int) -> list[int]:
+    """A pinhole model expects more pixels per degree than a panorama's input has, so the views are larger."""
+    largest = np.clip(frame_width, 2 * input_width, 3 * input_width)
+    return [round(largest * share / 32) * 32 for share in (0.5, 0.7, 1)]
+
+
+def resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size[0] < rgb.shape[1] else cv2.INTER_CUBIC)
+
+
+def class_shares(teacher: SegmentationModel, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """(h, w, K) uint8 probabilities. Mirrored views are also turned half round, which moves the seam."""
+    fine_shape = 2 * (size[1] // LABEL_STRIDE), 2 * (size[0] // LABEL_STRIDE)
+    views = []
+    for width in view_widths(size[0], rgb.shape[1]):
+        view = resized(rgb, (width, max(32, round(width * size[1] / size[0] / 8) * 8)))
+        with WrapLongitude():
+            both = logits_of(teacher, view) + logits_of(teacher, view, mirrored=True)
+        views.append(resize((both / 2).softmax(1), fine_shape))
+    probability = torch.stack(views).mean(0)
+    sharpened = probability**SHARPNESS
+    shares = functional.avg_pool2d(sharpened * (probability.amax(1, True) / sharpened.sum(1, True)), 2)
+    return (255 * shares[0]).round().byte().permute(1, 2, 0).cpu().numpy()
+
+
+def anchors_of(shares: np.ndarray) -> np.ndarray:
+    """(n, 3) rows of class, y, x: a few places for each class that the frame clearly shows."""
+    rng = np.random.default_rng(0)
+    classes = np.where(shares.max(2) > 128, shares.argmax(2), -1)
+    found = [np.empty((0, 3), int)]
+    for index in np.unique(classes[classes >= 0]):
+        places = np.argwhere(classes == index)
+        picked = rng.choice(places, min(ANCHORS_PER_CLASS, len(places) // 3))
+        found.append(np.insert(picked, 0, index, axis=1))
+    return np.concatenate(found)
+
+
+def label_frame(
+    teacher: SegmentationModel, input_size: Size, ignore: np.ndarray | None, rgb: np.ndarray
+) -> dict[str, np.ndarray]:
+    width, height = size = network_size(size_of(rgb), input_size)
+    shares = class_shares(teacher, rgb, size)
+    if ignore is not None:
+        shares[rescale(ignore.astype(np.uint8), size_of(shares)) > 0] = 0
+    image = resized(rgb, (2 * width, 2 * height) if rgb.shape[1] >= FRAME_ZOOM * width else size)
+    return {"image": image, "shares": shares, "anchors": anchors_of(shares), "area": shares.mean((0, 1)) / 255}

@@ -1,0 +1,68 @@
+"""The default power-line recipe: rounds of labelling the log and training on it, mixed with the source domain."""
+
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from adapt_core.data.augment import rescale
+from adapt_core.data.frames import FrameSet
+from adapt_core.data.labelled import labelled_wires
+from adapt_core.models.base import SegmentationModel
+from adapt_core.models.segformer import SegFormer
+from adapt_core.training.device import training_device
+from adapt_core.training.inference import as_teacher
+from adapt_core.training.labelling import label_in_time
+from adapt_core.training.loop import Schedule, train
+from adapt_core.wires.logged import LoggedWires
+from adapt_core.wires.method import WireTraining
+from adapt_core.wires.source import Mixture, RenderedWires, WireSource
+from adapt_core.wires.teacher import label_frame
+from panoseg.frames.sources import read_frames
+
+MOST_BACKGROUNDS, BACKGROUND_WIDTH = 128, 1600
+ROUNDS = 2
+WARM_UP_RATE, TRANSFORMER_WARM_UP_RATE = 1e-3, 5e-4
+# Small CPU batches give noisy gradients.
+ADAPTATION_RATES = {"cuda": 4e-4, "cpu": 1e-4}
+LOGGED_SHARE = 0.65
+
+
+def source_domain(backgrounds: Path | None, labelled: Path | None = None) -> WireSource:
+    photos = [frame.rgb for frame in islice(read_frames(backgrounds), MOST_BACKGROUNDS)] if backgrounds else []
+    rendered = RenderedWires([at_most_wide(photo) for photo in photos])
+    return Mixture(labelled_wires(labelled), rendered, 0.5) if labelled else rendered
+
+
+def at_most_wide(photo: np.ndarray) -> np.ndarray:
+    zoom = min(1, BACKGROUND_WIDTH / photo.shape[1])
+    return rescale(photo, (round(photo.shape[1] * zoom), round(photo.shape[0] * zoom)))
+
+
+def warm_up(model: SegmentationModel, source: WireSource, schedule: Schedule, folder: Path) -> SegmentationModel:
+    rate = TRANSFORMER_WARM_UP_RATE if isinstance(model, SegFormer) else WARM_UP_RATE
+    return train(WireTraining(model, source, rate), schedule, folder / "warm-up", "warm-up")
+
+
+def self_train(
+    teacher: SegmentationModel,
+    model: SegmentationModel,
+    source: WireSource,
+    frames: FrameSet,
+    ignore: np.ndarray | None,
+    schedule: Schedule,
+    folder: Path,
+    rounds: int = ROUNDS,
+) -> SegmentationModel:
+    """A model that is its own teacher labels the log anew for each round. A separate teacher labels it once."""
+    is_own_teacher = teacher is model
+    rounds = rounds if is_own_teacher else 1
+    rate = ADAPTATION_RATES.get(training_device().type, 1e-4) if is_own_teacher else WARM_UP_RATE
+    for number in range(1, rounds + 1):
+        labeller = partial(label_frame, as_teacher(teacher), ignore)
+        part = schedule.part(1 / rounds, seed_offset=number)
+        log, rest = label_in_time(frames, labeller, part, folder / f"labels-{number}")
+        method = WireTraining(model, Mixture(LoggedWires(log), source, LOGGED_SHARE), rate)
+        model = train(method, rest, folder / f"round-{number}", f"round {number} of {rounds}")
+    return model
