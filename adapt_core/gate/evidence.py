@@ -15,7 +15,7 @@ from panoseg.scaling import network_size, scale_frame
 from panoseg.segmenter import Segmenter
 from panoseg.tasks import UNLABELLED
 
-CONFIDENT = 0.8 * 255
+WIRE_CONFIDENT = 0.9 * 255
 TEACHER_CONFIDENT = 0.6 * 255
 MOST_TEACHER_PIXELS = 3072 * 1536
 WIRE_TEACHER_ZOOM = 1.25
@@ -42,9 +42,14 @@ class Opinion:
 
 
 @dataclass(frozen=True)
+class CandidateOpinion(Opinion):
+    from_bgr: np.ndarray  # the mask with red and blue swapped for a held-out scene, else `mask` again
+
+
+@dataclass(frozen=True)
 class EarlierOpinion(Opinion):
     teacher: np.ndarray  # the confident labels of a mirrored view at a higher resolution
-    stable: np.ndarray  # the confident labels that this teacher confirms
+    stable: np.ndarray  # the labels that this teacher confirms
 
 
 def near(region: np.ndarray, pixels: int = TOLERANCE_PX) -> np.ndarray:
@@ -83,9 +88,13 @@ def disturb(rgb: np.ndarray) -> np.ndarray:
     return (rgb * shade * np.float32([1.03, 1.0, 0.95]) + 2 * noise).clip(0, 255).astype(np.uint8)
 
 
-def opinions(segmenter: Segmenter, scenes: Sequence[Scene]) -> list[Opinion]:
-    masks = [segmenter(scene.rgb).mask.copy() for scene in scenes]
-    return [Opinion(mask, _disturbed(segmenter, scene, mask)) for scene, mask in zip(scenes, masks, strict=True)]
+def opinions(segmenter: Segmenter, scenes: Sequence[Scene]) -> list[CandidateOpinion]:
+    found = []
+    for scene in scenes:
+        mask = segmenter(scene.rgb).mask.copy()
+        from_bgr = segmenter(cv2.cvtColor(scene.rgb, cv2.COLOR_RGB2BGR)).mask.copy() if scene.held_out else mask
+        found.append(CandidateOpinion(mask, _disturbed(segmenter, scene, mask), from_bgr))
+    return found
 
 
 def earlier_opinions(bundle: Bundle, scenes: Sequence[Scene], cache: Path) -> list[EarlierOpinion]:
@@ -98,8 +107,8 @@ def earlier_opinions(bundle: Bundle, scenes: Sequence[Scene], cache: Path) -> li
             teacher = cv2.flip(np.where(mirrored.confidence >= TEACHER_CONFIDENT, mirrored.mask, UNLABELLED), 1)
             confirmed = mask == teacher
             if bundle.manifest.task == "powerline":
-                confirmed = np.where(mask == 1, near(teacher == 1), confirmed)
-            stable = np.where(confirmed & (confidence >= CONFIDENT), mask, UNLABELLED)
+                confirmed = (mask == 1) & near(teacher == 1) & (confidence >= WIRE_CONFIDENT)
+            stable = np.where(confirmed, mask, UNLABELLED)
             found.append(EarlierOpinion(mask, _disturbed(plain, scene, mask), teacher, stable))
     return found
 
@@ -109,7 +118,7 @@ def _disturbed(segmenter: Segmenter, scene: Scene, mask: np.ndarray) -> np.ndarr
 
 
 def _with_larger_input(bundle: Bundle, scenes: Sequence[Scene]) -> Bundle:
-    if bundle.manifest.task == "powerline":
+    if bundle.manifest.task == "powerline" or not scenes:
         return bundle
     width, height = size_of(scenes[0].rgb)
     # Enlarging a frame adds no detail, and helps only a little.

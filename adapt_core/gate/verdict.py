@@ -131,7 +131,10 @@ class Gate:
             reason = "the earlier models are sure of nothing in these frames; give a labelled check set"
             return Verdict(decision="not_enough_evidence", reasons=[reason], measures=measures)
         reason = f"no veto in {len(findings)} checks on {len(self._scenes)} frames, {held_out} of them held out"
-        return Verdict(decision="promote", reasons=[reason], measures=measures)
+        checked = {finding.name for _, finding in findings}
+        unseen = [name for name in ("people", "wires") if f"growth/{name}" in checked and f"kept/{name}" not in checked]
+        blind_spots = [f"these frames show too few {name} to check that they are still found" for name in unseen]
+        return Verdict(decision="promote", reasons=[reason, *blind_spots], measures=measures)
 
     def _comparable(self, bundle: Bundle) -> bool:
         return (bundle.manifest.task, bundle.manifest.classes) == (self._manifest.task, self._manifest.classes)

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from adapt_core.gate.evidence import TOLERANCE_PX, EarlierOpinion, Opinion, Scene, near
+from adapt_core.gate.evidence import TOLERANCE_PX, CandidateOpinion, EarlierOpinion, Scene, near
 from panoseg.tasks import UNLABELLED
 
 PEOPLE = {"person", "people", "pedestrian", "rider", "cyclist", "bicyclist", "human", "child", "worker"}
 
 # Less evidence than this says nothing about a class. Shares are of the whole view, averaged over the frames.
 SMALLEST_CLASS = 1e-3
+FEWEST_KEPT = 1e-4
 FEWEST_PEOPLE = 2e-5
+FEWEST_SIGHTINGS = 3  # frames; a model can be steadily wrong about one object
 FEWEST_WIRES = 2e-4
 FEWEST_OUTLINE_PIXELS = 500
 # Growth by less than these shares is no swelling, whatever the ratio.
@@ -23,19 +25,20 @@ CLASS_SLACK, PEOPLE_SLACK, WIRE_SLACK = 0.02, 0.001, 0.01
 
 MOST_GROWTH = 3.0
 MOST_GAINED_SHARE = 0.25
-LEAST_CLASS_KEPT = 0.35
-LEAST_PEOPLE_KEPT = 0.6
+LEAST_CLASS_KEPT = 0.25
+LEAST_PEOPLE_KEPT = 0.5
 LEAST_WIRES_KEPT = 0.5
 LEAST_RESPONSE = 0.4
 MOST_TEACHER_LOSS = 0.1
 MOST_STEADINESS_LOSS = 0.15
+MOST_GAIN_FROM_BGR = 0.03
 MOST_WIDENING = 1.5
 LEAST_EDGE_FIT = 0.8
 
 
 class Case(NamedTuple):
     scene: Scene
-    new: Opinion
+    new: CandidateOpinion
     old: EarlierOpinion
 
 
@@ -61,9 +64,10 @@ def panorama_findings(cases: Sequence[Case], classes: Sequence[str]) -> Iterator
         yield _growth(cases, "people", people, PEOPLE_SLACK)
     for index, name in enumerate(classes):
         if index not in people:
-            yield from _kept(cases, name, [index], SMALLEST_CLASS, LEAST_CLASS_KEPT)
+            yield from _kept(cases, name, [index], FEWEST_KEPT, LEAST_CLASS_KEPT)
             yield _growth(cases, name, [index], CLASS_SLACK)
-    yield from _agreements(cases, _mean_iou)
+    if held_out := [case for case in cases if case.scene.held_out]:
+        yield from (veto(held_out, _mean_iou) for veto in (_teacher, _channel_order, _steadiness))
 
 
 def wire_findings(cases: Sequence[Case]) -> Iterator[Finding]:
@@ -71,7 +75,9 @@ def wire_findings(cases: Sequence[Case]) -> Iterator[Finding]:
     yield from wires_kept(cases)
     yield _growth(cases, "wires", [1], WIRE_SLACK)
     yield from _wire_width(cases)
-    yield from _agreements(cases, _wire_overlap, teacher=False)
+    # The teacher is no judge of new wires, so it only has a say on the channel order.
+    if held_out := [case for case in cases if case.scene.held_out]:
+        yield from (veto(held_out, _wire_overlap) for veto in (_channel_order, _steadiness))
 
 
 def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Finding]:
@@ -109,9 +115,10 @@ def _kept(
     def lost(case: Case) -> np.ndarray:
         return stable(case) & ~near(_among(case.new.mask, members), tolerance)
 
-    if (evidence := _share(cases, stable)) >= fewest:
-        kept = 1 - _share(cases, lost) / evidence
-        reason = f"{name}: only {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
+    evidence = [_share([case], stable) for case in cases]
+    if np.mean(evidence) >= fewest and np.count_nonzero(evidence) >= FEWEST_SIGHTINGS:
+        kept = 1 - _share(cases, lost) / float(np.mean(evidence))
+        reason = f"it loses {name}: {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
         yield Finding(f"kept/{name}", kept, kept < least, reason, lost)
 
 
@@ -127,7 +134,7 @@ def _growth(cases: Sequence[Case], name: str, members: Sequence[int], slack: flo
     old, new = _share(cases, before), _share(cases, after)
     growth = new / (old + slack / MOST_GROWTH)
     takes_over = new - old > MOST_GAINED_SHARE
-    reason = f"the area of {name} swells from {old:.1%} to {new:.1%} of the view"
+    reason = f"the area of {name} swells: it goes from {old:.1%} to {new:.1%} of the view"
     failed = growth > MOST_GROWTH or takes_over
     return Finding(f"growth/{name}", growth, failed, reason, lambda case: after(case) & ~before(case))
 
@@ -147,27 +154,37 @@ def _wire_width(cases: Sequence[Case]) -> Iterator[Finding]:
         widths, fits = totals[:, 0] / totals[:, 1], totals[:, 2] / totals[:, 1]
         widening, fit = widths[0] / widths[1], fits[0] / fits[1]
         failed = not 1 / MOST_WIDENING <= widening <= MOST_WIDENING and fit < LEAST_EDGE_FIT
-        reason = f"wires are {widening:.1f} times as wide, and their outlines lie on {fit:.0%} of the image contrast"
+        reason = (
+            f"wires change width: they are {widening:.1f} times as wide, with {fit:.0%} of the contrast at their edges"
+        )
         yield Finding("wire_width", widening, failed, reason, changed)
         yield Finding("wire_edge_fit", fit, False, "", changed)
 
 
-def _agreements(cases: Sequence[Case], score: Score, teacher: bool = True) -> Iterator[Finding]:
-    """On the frames that training never saw."""
-    cases = [case for case in cases if case.scene.held_out]
-    if not cases:
-        return
-    if teacher:
-        new = score([(case.new.mask, case.old.teacher, case.scene.weights) for case in cases])
-        old = score([(case.old.mask, case.old.teacher, case.scene.weights) for case in cases])
-        reason = f"agreement with a high-resolution teacher falls from {old:.0%} to {new:.0%}"
-        yield Finding("teacher_agreement_change", new - old, old - new > MOST_TEACHER_LOSS, reason, changed)
+def _teacher_agreement(cases: Sequence[Case], score: Score, mask: Region) -> float:
+    return score([(mask(case), case.old.teacher, case.scene.weights) for case in cases])
+
+
+def _teacher(cases: Sequence[Case], score: Score) -> Finding:
+    new = _teacher_agreement(cases, score, lambda case: case.new.mask)
+    old = _teacher_agreement(cases, score, lambda case: case.old.mask)
+    reason = f"it leaves the high-resolution teacher: agreement falls from {old:.0%} to {new:.0%}"
+    return Finding("teacher_agreement_change", new - old, old - new > MOST_TEACHER_LOSS, reason, changed)
+
+
+def _channel_order(cases: Sequence[Case], score: Score) -> Finding:
+    rgb = _teacher_agreement(cases, score, lambda case: case.new.mask)
+    bgr = _teacher_agreement(cases, score, lambda case: case.new.from_bgr)
+    reason = f"it seems to expect BGR: with red and blue swapped, teacher agreement rises from {rgb:.0%} to {bgr:.0%}"
+    return Finding("gain_from_bgr", bgr - rgb, bgr - rgb > MOST_GAIN_FROM_BGR, reason, changed)
+
+
+def _steadiness(cases: Sequence[Case], score: Score) -> Finding:
     new = score([(case.new.disturbed, case.new.mask, case.scene.weights) for case in cases])
     old = score([(case.old.disturbed, case.old.mask, case.scene.weights) for case in cases])
-    if not np.isnan(new - old):
-        reason = f"under a slight change of light and noise, {new:.0%} of the labels stay instead of {old:.0%}"
-        failed = old - new > MOST_STEADINESS_LOSS
-        yield Finding("steadiness_change", new - old, failed, reason, lambda case: case.new.mask != case.new.disturbed)
+    reason = f"it is unsteady: under a slight change of light and noise, {new:.0%} of the labels stay, not {old:.0%}"
+    failed = old - new > MOST_STEADINESS_LOSS
+    return Finding("steadiness_change", new - old, failed, reason, lambda case: case.new.mask != case.new.disturbed)
 
 
 def _mean_iou(triples: Triples) -> float:

@@ -44,11 +44,10 @@ class Keeper:
         else:
             self._open(still)
 
-    def tend(self, now: float) -> None:
+    def sync_if_due(self, now: float) -> None:
         if self.writer and now - self._unsynced_since >= SYNC_SECONDS:
             self.writer.sync()
             self._unsynced_since = math.inf
-        self._copy_models()
 
     @property
     def close_requested(self) -> bool:
@@ -57,7 +56,7 @@ class Keeper:
     def close(self) -> None:
         if writer := self.writer:
             with suppress(PanosegError, OSError):
-                self._copy_models()
+                self.copy_models()
             self.writer = None
             writer.close()
 
@@ -70,12 +69,12 @@ class Keeper:
         logs_folder(self._home).mkdir(parents=True, exist_ok=True)
         self.space.measure()
         self.space.claim(len(first.jpeg) + FRAME_OVERHEAD + LOG_OVERHEAD + len(self._camera.body_png or b""))
-        info = next_log_info(self._home, self._task, self._flight)
+        info = next_log_info(self._home, self._task, self._camera, self._flight)
         self.writer = LogWriter(self._home, info, self._camera, first)
         self._flight, self._logged_models = info.flight, None
-        self._copy_models()
+        self.copy_models()
 
-    def _copy_models(self) -> None:
+    def copy_models(self) -> None:
         models = self.models
         if not self.writer or not models or models is self._logged_models:
             return

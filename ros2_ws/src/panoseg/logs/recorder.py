@@ -174,23 +174,26 @@ class Recorder:
 
     def _step(self, still: Still | None) -> None:
         now = time.monotonic()
-        if still and now < self._retry_at:
-            self._dropped += 1
-        elif still:
-            self._keeper.write(still, now)
-            self._frames += 1
-            if self._problem:
-                self._problem = ""
-                self._say("logging has resumed")
+        self._keeper.sync_if_due(now)
+        if still:
+            self._write(still, now)
         if self._keeper.writer and (self._keeper.close_requested or self._camera_is_quiet(now)):
-            for _ in range(len(self._chosen)):
-                if waiting := self._chosen.get():
-                    self._keeper.write(waiting, now)
-                    self._frames += 1
+            for waiting in filter(None, [self._chosen.get() for _ in range(len(self._chosen))]):
+                self._write(waiting, now)
             self._choice = FrameChoice()
             self._keeper.close()
         if now >= self._retry_at:
-            self._keeper.tend(now)
+            self._keeper.copy_models()
+
+    def _write(self, still: Still, now: float) -> None:
+        if now < self._retry_at:
+            self._dropped += 1
+            return
+        self._keeper.write(still, now)
+        self._frames += 1
+        if self._problem:
+            self._problem = ""
+            self._say("logging has resumed")
 
     def _camera_is_quiet(self, now: float) -> bool:
         """A camera that takes a still every ten seconds is not quiet between two of them."""

@@ -13,6 +13,7 @@ from panoseg.bags.writer import BAG_FILE, BagWriter
 from panoseg.bundle import Bundle
 from panoseg.bundle.manifest import MANIFEST
 from panoseg.camera import Camera
+from panoseg.errors import PanosegError
 from panoseg.frames.sources import read_frames
 from panoseg.logs.catalog import all_logs
 from panoseg.logs.disk import locked, logs_folder, publish, scratch
@@ -29,7 +30,7 @@ class Still(NamedTuple):
     new_view: bool
 
 
-def next_log_info(home: Path, task: Task, own_flight: str | None) -> LogInfo:
+def next_log_info(home: Path, task: Task, camera: Camera, own_flight: str | None) -> LogInfo:
     """A log continues the flight of the one before it after a short dropout or a crash, unless that was pulled."""
     now = time.time()
     name = f"{task}-{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{uuid.uuid4().hex[:6]}"
@@ -41,7 +42,8 @@ def next_log_info(home: Path, task: Task, own_flight: str | None) -> LogInfo:
         interrupted = last.info.flight == own_flight or last.was_cut_short or last.info.recovered
         handed_over = last.has(PULLED) or last.has(CLOSE_REQUESTED)
         if interrupted and not handed_over and abs(now - last.info.ended) < FLIGHT_GAP_SECONDS:
-            flight = last.info.flight
+            with suppress(PanosegError):
+                flight = last.info.flight if last.camera == camera else name
     return LogInfo(name=name, task=task, flight=flight, started=started, ended=now)
 
 

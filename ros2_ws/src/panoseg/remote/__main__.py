@@ -62,7 +62,7 @@ def main() -> None:
     request = wire.receive()
     serve = {"deploy": take_bundle, "pull": give_logs, "command": run_command}[request.pop("do")]
     try:
-        serve(wire, Path(sys.argv[1]).absolute(), **request)  # type: ignore[operator]
+        serve(wire, Path(sys.argv[1]), **request)  # type: ignore[operator]
     except PanosegError as error:
         wire.send(error=str(error))
 

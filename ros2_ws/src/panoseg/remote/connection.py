@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from subprocess import PIPE
 
 from panoseg.errors import PanosegError
 from panoseg.remote.launcher import start_command
@@ -21,9 +22,10 @@ def connect(where: Location) -> Iterator[Wire]:
     if where.host:
         command = [*SSH, where.host, start_command(where.folder)]
     else:
-        command = [sys.executable, "-m", "panoseg.remote", str(where.home)]
+        command = [sys.executable, "-m", "panoseg.remote", str(where.home.absolute())]
     with tempfile.TemporaryFile() as complaints:
-        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=complaints)
+        # From the root, so that a folder called panoseg in the user's own cannot hide the package.
+        process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=complaints, cwd=None if where.host else "/")
         assert process.stdin and process.stdout
         wire = Wire(process.stdout, process.stdin)
         try:

@@ -13,6 +13,7 @@ LAUNCHER = "ssh-entry.sh"
 # $1 is the store's folder, or empty; $2 is the workstation's Python, which a robot set up alike has too.
 _FIND_AND_START = f"""\
 default="${{XDG_DATA_HOME:-$HOME/.local/share}}/panoseg"; home="${{1:-${{PANOSEG_HOME:-$default}}}}"; \
+case "$home" in /*) ;; *) home="$PWD/$home";; esac; cd /; \
 for folder in "$home" "$default"; do \
 if [ -O "$folder/{LAUNCHER}" ]; then exec sh "$folder/{LAUNCHER}" "$home"; fi; done; \
 for python in "$(dirname "$(command -v panoseg)")/python3" python3 "$2"; do \
