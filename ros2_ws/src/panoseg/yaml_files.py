@@ -23,4 +23,5 @@ def read_yaml(path: Path) -> Any:
 def write_yaml(path: Path, content: Any) -> None:
     writer = YAML(typ="safe", pure=True)
     writer.default_flow_style = False
-    writer.dump(content, path)
+    with path.open("w", encoding="utf-8") as file:  # given a path, ruamel leaves it open when the disk is full
+        writer.dump(content, file)
