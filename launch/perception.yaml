@@ -33,7 +33,7 @@
       probation_frames: 150
     log:
       enabled: true
-      # The most that all logs under `home` may take together.
+      # The most that this node's logs may take together.
       budget_gb: 10.0
       # Free space that logging always leaves. 0: chosen from the size of the disk.
       floor_gb: 0.0

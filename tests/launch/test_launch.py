@@ -66,6 +66,7 @@ def test_both_cameras_are_served_logged_and_swapped(sourced, home, tmp_path):
         assert "MALLOC_MMAP_THRESHOLD_=" in environment
         os.kill(int(pid), 9)
         panorama.wait_for(lambda: launch.output().count(f"serving {second.manifest.id}") == 2)
+        assert np.array_equal(panorama.segment(frame), mask_by(second, frame))
         launch.stop()
         assert "Traceback" not in launch.output()
     assert {log.task for log in all_logs(home)} == {"panorama", "powerline"}

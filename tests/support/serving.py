@@ -1,10 +1,10 @@
 """Frames and bundles for the tests of the store, the swaps and the node."""
 
-import time
-
 import numpy as np
+from hypothesis import strategies as st
 
 from panoseg import Segmenter
+from panoseg.frames.stills import encode_jpeg
 from panoseg.tasks import CITYSCAPES_CLASSES
 from tests.support.bundles import tiny_bundle
 
@@ -25,9 +25,58 @@ def constant_bundle(folder, **overrides):
     return tiny_bundle(folder, linear=(np.zeros((count, 3)), np.arange(count)), **overrides)
 
 
-def eventually(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
-    return value
+def cut_short(bundle):
+    bundle.onnx_path.write_bytes(bundle.onnx_path.read_bytes()[:-9])
+
+
+def altered(bundle):
+    bundle.weights_path.write_bytes(bundle.weights_path.read_bytes()[::-1])
+
+
+def half_copied(bundle):
+    bundle.weights_path.unlink()
+
+
+def other_task(bundle):
+    tiny_bundle(bundle.path, "powerline")
+
+
+def never_promoted(bundle):
+    tiny_bundle(bundle.path, seed=1, adapted=True, verdict={"decision": "reject"})
+
+
+def wrong_references(bundle):
+    tiny_bundle(bundle.path, seed=1, wrong_references=True)
+
+
+# Ways to spoil a panorama bundle in place, and what the node then says.
+SPOILERS = {
+    cut_short: "checksum",
+    altered: "checksum",
+    half_copied: "incomplete",
+    other_task: "powerline model",
+    never_promoted: "not promoted",
+    wrong_references: "reference frames",
+}
+
+
+def malformed_messages():
+    """Images whose fields contradict each other, and JPEGs and video that are cut short, altered or noise."""
+    from sensor_msgs.msg import CompressedImage, Image
+
+    from panoseg.nodes.messages import byte_array
+
+    jpeg = encode_jpeg(blocks())
+    place = st.integers(0, len(jpeg))
+    data = st.one_of(
+        st.binary(max_size=600),
+        place.map(lambda end: jpeg[:end]),
+        st.builds(lambda at, junk: jpeg[:at] + junk + jpeg[at + len(junk) :], place, st.binary(min_size=1, max_size=8)),
+    ).map(byte_array)
+    names = ["rgb8", "bgra8", "mono16", "bayer_rggb8", "yuv422", "nv12", "32FC1", "jpeg", "png", "h264", "hevc"]
+    encoding = st.sampled_from(names) | st.text(max_size=12)
+    side = st.integers(0, 24) | st.integers(0, 2**32 - 1)
+    raw = st.builds(
+        Image, height=side, width=side, step=side, encoding=encoding, is_bigendian=st.integers(0, 255), data=data
+    )
+    return raw | st.builds(CompressedImage, format=encoding, data=data)

@@ -15,5 +15,5 @@ def add_parser(subparsers: argparse._SubParsersAction) -> None:
 def _doctor(args: argparse.Namespace) -> None:
     from panoseg.doctor import report
 
-    if not report(self_test=args.self_test):
+    if not report(args.self_test):
         sys.exit(1)

@@ -91,6 +91,8 @@ def _model_problems(service: Service) -> Iterator[Problem]:
         return
     if swapper.preparing or not swapper.has_looked:
         yield Problem(Level.WARN, "no masks yet: the first model is being prepared", in_console=True)
+    elif swapper.will_retry:
+        yield Problem(Level.ERROR, "no model could be loaded, so frames are only logged; run `panoseg doctor`")
     elif swapper.held_by_store:
         yield Problem(Level.ERROR, "no model, and swaps are held; run `panoseg models release`")
     else:

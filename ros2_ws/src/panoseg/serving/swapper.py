@@ -38,6 +38,7 @@ class Swapper:
         self.has_looked = False
         self.store_problem = ""
         self.setback = ""  # why the bundle tried last does not serve
+        self.will_retry = False
         self.last_swap = "none"
         self.swaps = 0
         self._probation: Probation | None = None
@@ -187,20 +188,21 @@ class Swapper:
             self._record(entry, "refused", reason)
         elif isinstance(error, NeedsRestart):
             self.setback = f"{entry.id} waits: {reason}"
-            self._record(entry, entry.status, reason)
+            self._record(entry, None, reason)
         else:
             _, waited = self._set_aside.get(_deploy(entry), (0, 0))
             wait = min(max(self._settings.retry_after_s, 2 * waited), _LONGEST_RETRY_S)
             self.setback = f"{entry.id} is tried again in {wait:g} s: {reason}"
-            self._record(entry, entry.status, reason)
+            self._record(entry, None, reason)
         logger.warning("%s", self.setback)
+        self.will_retry = wait < math.inf
         self._set_aside[_deploy(entry)] = time.monotonic() + wait, wait
 
-    def _record(self, entry: Entry, status: Status, reason: str = "") -> None:
+    def _record(self, entry: Entry, status: Status | None, reason: str = "") -> None:
         try:
             self._store.record(self._task, entry.folder, status, reason)
         except (PanosegError, OSError) as error:
-            logger.warning("cannot note in the store that %s is %s: %s", entry.id, status, error)
+            logger.warning("cannot note the fate of %s in the store: %s", entry.id, error)
 
     def _classes_of(self, entry: Entry) -> tuple[str, ...] | None:
         with suppress(BundleError):

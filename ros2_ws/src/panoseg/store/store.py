@@ -79,14 +79,12 @@ class Store:
         with self._changing() as state:
             entry.forced, entry.behind_hold = force, state.held
             if earlier := state.lookup(manifest.task, folder):
-                if earlier.status == "refused" and not force:
+                if earlier.status == "refused" and not (force or self._is_damaged(earlier)):
                     raise StoreError(f"the node refused {entry.id}: {earlier.reason}; `--force` has it tried again")
                 if earlier is state.last_good(manifest.task):
                     entry.status, entry.behind_hold = earlier.status, False
                 state.entries(manifest.task).remove(earlier)
-            try:
-                self.open(entry)
-            except BundleError:
+            if not (self._bundles / folder).exists() or self._is_damaged(entry):
                 self._copy_in(source, self._bundles / folder)
             state.entries(manifest.task).insert(0, entry)
         return self.open(entry, verify=False)
@@ -116,13 +114,13 @@ class Store:
                 for entry in entries:
                     entry.behind_hold = False
 
-    def record(self, task: Task, folder: str, status: Status, reason: str = "") -> None:
-        """Note what the node found. A rollback that came in meanwhile stands."""
+    def record(self, task: Task, folder: str, status: Status | None, reason: str = "") -> None:
+        """Note what the node found; None keeps the status. A rollback that came in meanwhile stands."""
         with self._changing() as state:
             entry = state.lookup(task, folder)
             # The built-in model changes with the package, so its refusal must not outlive the node.
             if entry and entry.usable and not (entry.built_in and status == "refused"):
-                entry.status, entry.reason = status, reason
+                entry.status, entry.reason = status or entry.status, reason
 
     @contextmanager
     def _changing(self) -> Iterator[State]:
@@ -143,6 +141,13 @@ class Store:
             for folder in self._bundles.iterdir():
                 if folder.name not in kept:
                     shutil.rmtree(folder, ignore_errors=True)
+
+    def _is_damaged(self, entry: Entry) -> bool:
+        try:
+            self.open(entry)
+        except BundleError:
+            return (self._bundles / entry.folder).exists()
+        return False
 
     def _copy_in(self, source: Bundle, destination: Path) -> None:
         incoming = self._bundles / ".incoming"

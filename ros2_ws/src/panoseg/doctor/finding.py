@@ -1,0 +1,9 @@
+"""One line of the doctor's report."""
+
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    grade: Literal["ok", "warn", "FAIL"]
+    text: str
+    fix: str = ""

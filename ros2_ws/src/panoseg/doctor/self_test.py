@@ -1,0 +1,65 @@
+"""Each task's model, built from nothing and run through a real node. It uses a folder and a ROS domain of its own."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from panoseg.doctor.finding import Finding
+from panoseg.nodes import require_ros
+from panoseg.tasks import TASKS, Task
+
+_FRAME_SIZES: dict[Task, tuple[int, int]] = {"panorama": (3840, 1920), "powerline": (1920, 1080)}
+_RUNS = 5
+
+
+def self_test(task: Task) -> Iterator[Finding]:
+    import cv2
+
+    from panoseg.segmenter import Segmenter
+    from panoseg.store import Store
+
+    store = Store()
+    if not (usable := store.state().usable(task)):
+        yield Finding("warn", "no model to test")
+        return
+    bundle = store.open(usable[0])
+    manifest, (width, height) = bundle.manifest, _FRAME_SIZES[task]
+    frame = cv2.resize(bundle.references()[0][0], (width, height))
+    with tempfile.TemporaryDirectory() as folder:
+        home, started = Path(folder), time.monotonic()
+        with Segmenter(bundle, cache=home / "engines") as segmenter:
+            yield Finding(
+                "ok",
+                f"{manifest.id} ({manifest.architecture}, {manifest.input_size[0]}x{manifest.input_size[1]}) built on "
+                f"{segmenter.backend} in {time.monotonic() - started:.1f} s, and matches its reference frames "
+                f"in {segmenter.precision}",
+            )
+            expected = segmenter(frame).mask
+            yield Finding("ok", f"{_median_ms(lambda: segmenter(frame)):.1f} ms for a {width}x{height} frame")
+
+        require_ros()
+        from panoseg.nodes.probe import Probe
+        from panoseg.nodes.process import running_node
+
+        Store(home).deploy(bundle, force=True)
+        with running_node(task, home, {"log.enabled": False}), Probe(task) as probe:
+            probe.wait_until_serving()
+            agreement = (probe.segment(frame) == expected).mean()
+            milliseconds = _median_ms(lambda: probe.segment(frame))
+        text = f"{milliseconds:.0f} ms through a node and DDS; {agreement:.2%} of its mask is the same"
+        yield Finding("ok" if agreement > 0.99 else "FAIL", text)
+
+
+def _median_ms(work: Callable[[], object]) -> float:
+    seconds = []
+    for _ in range(_RUNS):
+        started = time.monotonic()
+        work()
+        seconds.append(time.monotonic() - started)
+    return 1000 * statistics.median(seconds)
+
+
+CHECKS: dict[str, Callable[[], Iterator[Finding]]] = {task: partial(self_test, task) for task in TASKS}

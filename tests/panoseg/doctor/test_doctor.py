@@ -1,0 +1,46 @@
+import pytest
+
+from panoseg.cli.main import main
+from panoseg.doctor import checks, self_test
+from panoseg.engines import backends
+from panoseg.nodes import transport
+from panoseg.store import Store
+from tests.support.bundles import tiny_bundle
+
+
+def test_a_sound_install_passes(home, tmp_path, capsys):
+    for task in ("panorama", "powerline"):
+        bundle = Store(home).deploy(tiny_bundle(tmp_path / task, task))
+    main(["doctor"])
+    output = capsys.readouterr().out
+    assert f"{bundle.manifest.id} is intact" in output
+    assert {line.split()[1] for line in output.splitlines() if line[0] != " "} == set(checks.CHECKS)
+
+
+def test_each_fault_comes_with_its_fix(home, tmp_path, capsys, monkeypatch):
+    store = Store(home)
+    store.deploy(tiny_bundle(tmp_path / "wires", "powerline")).onnx_path.write_bytes(b"bit rot")
+    store.hold()
+    monkeypatch.setenv(transport.PROFILE_VARIABLE, "/gone.xml")
+    monkeypatch.setattr(transport, "has_room_for_segment", lambda: True)
+    monkeypatch.setattr(backends, "find_spec", lambda name: None)
+    with pytest.raises(SystemExit, match="1"):
+        main(["doctor"])
+    output = capsys.readouterr().out
+    for fix in ("models release", "models rollback powerline", "python -m export", "fastdds", "pip install '.[cpu]'"):
+        assert fix in output
+
+
+def test_a_home_that_cannot_be_written_fails(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("PANOSEG_HOME", str(tmp_path / "file" / "home"))
+    assert [(finding.grade, "PANOSEG_HOME" in finding.fix) for finding in checks.disk()] == [("FAIL", True)]
+
+
+def test_the_self_test_runs_a_node_and_leaves_the_store_alone(home, tmp_path):
+    Store(home).deploy(tiny_bundle(tmp_path / "model"))
+    before = sorted(home.rglob("*"))
+    findings = list(self_test.self_test("panorama"))
+    assert [finding.grade for finding in findings] == ["ok"] * 3
+    assert "100.00% of its mask" in findings[-1].text
+    assert sorted(home.rglob("*")) == before

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from panoseg.bags.pack import pack
+from panoseg.frames.sources import read_frames
+from panoseg.frames.stills import encode_jpeg
+from panoseg.logs.catalog import all_logs
+from panoseg.nodes import player
+from panoseg.store import Store
+from tests.support.bundles import tiny_bundle
+from tests.support.ros import node_and_probe
+
+
+def test_every_full_size_panorama_of_a_bag_reaches_the_log(home, tmp_path):
+    (tmp_path / "images").mkdir()
+    jpegs = []
+    for seed in range(6):  # noisy, so that each is several times Fast DDS's default segment
+        rng = np.random.default_rng(seed)
+        scene = np.kron(rng.integers(0, 200, (4, 8, 3), np.uint8), np.ones((480, 480, 1), np.uint8))
+        jpegs.append(encode_jpeg(scene + rng.integers(0, 20, scene.shape, np.uint8)))
+        (tmp_path / "images" / f"{seed}.jpg").write_bytes(jpegs[-1])
+    pack(tmp_path / "images", "/camera/image/compressed", tmp_path / "bag", 5)
+    Store(home).deploy(tiny_bundle(tmp_path / "model"))
+    with node_and_probe("panorama", home, topic="/camera/image") as (_, probe):
+        probe.wait_until_serving()
+        subprocess.run([sys.executable, "-m", "panoseg", "bag", "play", tmp_path / "bag"], check=True)
+        probe.wait_for(lambda: probe.status.count("logged_frames") == 6 and probe.masks)
+        assert (probe.masks[-1].width, probe.masks[-1].height) == (3840, 1920)
+    assert [frame.jpeg for log in all_logs(home) for frame in read_frames(log.path)] == jpegs
+
+
+def test_gaps_are_kept_and_a_stall_is_not_made_up_in_a_burst(monkeypatch):
+    clock = [100.0]
+    monkeypatch.setattr(player.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(player.time, "sleep", lambda seconds: clock.__setitem__(0, clock[0] + seconds))
+    recording = [player.Recorded(seconds * 10**9, "/t", None) for seconds in (5, 7, 9, 11, 3, 5)]
+    times = []
+    for index, _ in enumerate(player.paced(iter(recording), rate=2)):
+        times.append(clock[0] - 100)
+        clock[0] += 10 * (index == 1)
+    assert times == pytest.approx([0, 1, 11, 12, 12, 13])

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import pytest
+
+from panoseg.errors import PanosegError
+from panoseg.serving.settings import Settings
+from panoseg.yaml_files import read_yaml
+
+
+def test_the_parameter_file_lists_every_parameter_at_its_default():
+    documented = read_yaml(Path(__file__).parents[3] / "launch" / "perception.yaml")["/**"]["ros__parameters"]
+    assert documented == Settings().model_dump(exclude={"task"})
+
+
+def test_whole_numbers_and_quoted_values_mean_the_same():
+    settings = Settings.from_flat({"log.budget_gb": 2, "log.enabled": "false", "threads": 2.0})
+    assert (settings.log.budget_gb, settings.log.enabled, settings.threads) == (2.0, False, 2)
+
+
+def test_a_wrong_value_is_named():
+    with pytest.raises(PanosegError, match=r"swap\.shadow_frames is -1"):
+        Settings.from_flat({"swap.shadow_frames": -1})
