@@ -9,8 +9,9 @@ import os
 import statistics
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -80,21 +81,20 @@ def main() -> None:
     cv2.setNumThreads(args.threads)
     with one_line_errors():
         backend = _backend(args.threads)
-        peak = _peak_flops()
-        print(f"{backend.name} {backend.identity}, {args.threads} threads, {peak / 1e9:.0f} GFLOP/s on a large product")
+        print(f"{backend.name} {backend.identity}, {args.threads} threads")
         figures = {}
         for name in args.only:
             with tempfile.TemporaryDirectory() as scratch:
                 if name == "start":
                     figures[name] = measure_start(args, backend, Path(scratch))
                 else:
-                    figures[name] = measure(CASES[name], args, backend, Path(scratch), peak)
+                    figures[name] = measure(CASES[name], args, backend, Path(scratch))
             print(f"\n{name}\n{_lines(figures[name])}", flush=True)
             if args.json:
                 args.json.write_text(json.dumps(figures, indent=2) + "\n")
 
 
-def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Path, peak: float) -> dict[str, Any]:
+def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Path) -> dict[str, Any]:
     model, stock = _models(case, args, scratch)
     segmenter = _segmenter(case, model, args, backend, scratch)
     on_gpu, size = backend.name == "tensorrt", case.input_size
@@ -131,7 +131,7 @@ def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Pat
         **rows,
         "speed-up over the fastest peer": min(row["ms"] for row in rows.values()) / ours["ms"],
         "speed-up over the fastest peer within limits": min(faithful) / ours["ms"] if faithful else None,
-        "arithmetic floor, ms": 1000 * _flops(model, size) * pixels / peak,
+        "arithmetic floor, ms": 1000 * _flops(model, size) * pixels / _peak_flops(segmenter.precision),
     }
 
 
@@ -222,17 +222,19 @@ def _flops(model: SegmentationModel, size: Size) -> int:
     network = rewritten(model, seamless=False)
     with torch.no_grad(), torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
         with FlopCounterMode(display=False) as counter:
-            network(torch.zeros(1, size[1], size[0], 3))
+            network(torch.zeros(1, 3, size[1], size[0]))
         return counter.get_total_flops()
 
 
-def _peak_flops() -> float:
-    """fp32 on a CPU, fp16 on a GPU."""
-    on_gpu = torch.cuda.is_available()
-    matrix = torch.rand(8192, 8192, device="cuda", dtype=torch.float16) if on_gpu else torch.rand(2048, 2048)
-    array = matrix if on_gpu else matrix.numpy()  # numpy's BLAS is the faster on some CPUs
-    milliseconds = interleaved({"product": lambda _: float((array @ array)[0, 0])}, 3, 1)["product"]
-    return 2 * len(matrix) ** 3 / milliseconds * 1000
+@cache
+def _peak_flops(precision: str) -> float:
+    """Of a large matrix product."""
+    side, device = (8192, "cuda") if torch.cuda.is_available() else (2048, "cpu")
+    dtype = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}[precision]
+    matrix = torch.rand(side, side, device=device, dtype=dtype)
+    forms = [matrix, matrix.numpy()] if (device, precision) == ("cpu", "fp32") else [matrix]  # either BLAS may lead
+    seconds = min(min(timeit.repeat(lambda m=form: float((m @ m)[0, 0]), number=1, repeat=4)) for form in forms)
+    return 2 * side**3 / seconds
 
 
 def _lines(figures: dict[str, Any]) -> str:

@@ -1,8 +1,9 @@
 """Exporting a model as a bundle."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,7 @@ def export_bundle(
         if half:
             store_weights_as_half(graph)
         (draft / GRAPH).write_bytes(graph.SerializeToString())
+        shutil.copymode(draft / GRAPH, draft / WEIGHTS)  # safetensors writes for its owner only
         fields: dict[str, Any] = {
             "task": task,
             "architecture": model.architecture,
@@ -103,10 +105,10 @@ def check_destination(out: Path) -> None:
     if not out.exists():
         return
     own = set()
-    if (out / MANIFEST).is_file():
+    with suppress(BundleError, OSError):
         own = {MANIFEST, *Manifest.read(out).files}
     if not out.is_dir() or any(path.name not in own for path in out.iterdir()):
-        raise BundleError(f"{out} holds files that are no part of a bundle; choose a new or empty folder")
+        raise BundleError(f"{out} exists and is not just an earlier bundle; choose a new or empty folder")
 
 
 @torch.inference_mode()

@@ -26,7 +26,7 @@ class _Flight(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         with WrapLongitude() if self.seamless else nullcontext():
-            return self.model(image.float()).logits
+            return self.model(image.float().permute(0, 3, 1, 2)).logits  # TensorRT cannot transpose uint8
 
 
 def to_onnx(model: SegmentationModel, seamless: bool) -> onnx.ModelProto:
@@ -34,7 +34,7 @@ def to_onnx(model: SegmentationModel, seamless: bool) -> onnx.ModelProto:
     network = _Flight(model, seamless).eval()
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # the tracer doubts every use of a shape; export checks the graph instead
+        warnings.simplefilter("ignore")  # the tracer doubts every use of a shape
         torch.onnx.export(
             network,
             (torch.zeros(1, 64, 128, 3, dtype=torch.uint8),),

@@ -19,16 +19,15 @@ FP32_SCOPE = "keep_fp32"  # the graph's nodes carry the names of the modules tha
 
 @torch.no_grad()
 def rewritten(model: SegmentationModel, seamless: bool) -> SegmentationModel:
-    """A copy for export, which takes (1, H, W, 3) pixels.
-
-    The ONNX exporter itself folds each BatchNorm into the convolution before it.
-    """
+    """A copy for export. The ONNX exporter itself folds each BatchNorm into the convolution before it."""
     model = copy.deepcopy(model).eval()
     _normalise_before_transposing(model)
     name_fp32_parts(model)
     if isinstance(model, SegFormer):
         model.decoder = FoldedDecoder(model.decoder)  # type: ignore[assignment]
     for module in list(model.modules()):
+        if isinstance(module, nn.LayerNorm):
+            _normalise_as_list(module)
         if seamless and isinstance(module, MBConv):
             _wrap_before_expanding(module.expand, module.filter.conv, dim=3)
         if seamless and isinstance(module, MixFfn):
@@ -53,10 +52,9 @@ class FoldedDecoder(nn.Module):
         self.classifier = decoder.classifier
 
     def forward(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
-        fused, *coarser = (layer(tokens.permute(0, 3, 1, 2)) for layer, tokens in zip(self.layers, stages, strict=True))
-        for maps in coarser:
-            fused = fused + resize(maps, fused.shape[-2:])
-        features = fused.relu()
+        fine, *coarser = (layer(tokens.permute(0, 3, 1, 2)) for layer, tokens in zip(self.layers, stages, strict=True))
+        first, *others = (resize(maps, fine.shape[-2:]) for maps in coarser)
+        features = (sum(others, first) + fine).relu()  # `fine` last, so that the sum and ReLU fuse into its layer
         return self.classifier(features), features
 
 
@@ -70,11 +68,18 @@ def _normalise_before_transposing(model: SegmentationModel) -> None:
     """The runtimes keep pixels interleaved, and would otherwise split the image into planes and join it again."""
     mean, scale = model.mean.flatten().repeat(GRID), 1 / model.deviation.flatten().repeat(GRID)
 
-    def normalise(pixels: Tensor) -> Tensor:
+    def normalise(images: Tensor) -> Tensor:
+        pixels = images.permute(0, 2, 3, 1)  # undoes the graph's own transpose, and the exporter drops both
         runs = pixels.reshape(-1, 3 * GRID)  # long enough for vector instructions
         return ((runs - mean) * scale).reshape(1, pixels.shape[1], pixels.shape[2], 3).permute(0, 3, 1, 2)
 
     vars(model)["normalise"] = normalise
+
+
+def _normalise_as_list(norm: nn.LayerNorm) -> None:
+    """Given tokens in a grid, OpenVINO takes them for an image and reorders them before and after."""
+    plain = norm.forward
+    vars(norm)["forward"] = lambda tokens: plain(tokens.flatten(1, 2)).reshape(tokens.shape)
 
 
 def name_fp32_parts(model: nn.Module) -> None:

@@ -24,7 +24,8 @@ GRID = 32  # the networks' coarsest stride
 MIN_PANORAMA_WIDTH = 2 * GRID  # layers that wrap around take up to two columns from the other side
 
 # One path component, since ids name folders in the store and file names are joined to the bundle's path.
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+_NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+Name = Annotated[str, Field(pattern=_NAME)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Side = Annotated[int, Field(ge=GRID, le=MAX_INPUT_SIDE)]
 
@@ -115,7 +116,7 @@ class Manifest(_Record):
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"])) or "manifest"
             reason = fault["msg"]
-            if fault["type"] == "string_pattern_mismatch" and len(str(fault["input"])) != 64:
+            if fault["type"] == "string_pattern_mismatch" and fault["ctx"]["pattern"] == _NAME:
                 reason = "must be a plain name inside the bundle, not a path"
             raise BundleError(f"{source} is not valid: {where[:120]!r}: {reason}; export the model again") from error
 

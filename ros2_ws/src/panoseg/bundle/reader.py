@@ -34,7 +34,8 @@ class Bundle:
         if sum(bundle._file(name).stat().st_size for name in bundle.manifest.files) > MAX_BUNDLE_BYTES:
             raise BundleError(f"{path} is over the limit of {MAX_BUNDLE_BYTES >> 30} GiB; use a smaller model")
         if verify:
-            for name in bundle.manifest.files:
+            bundle.graph()
+            for name in bundle.manifest.files.keys() - {GRAPH}:
                 bundle.read(name)
         return bundle
 

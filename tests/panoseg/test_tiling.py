@@ -1,0 +1,65 @@
+from itertools import pairwise
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from export.bundle import export_bundle
+from panoseg.engines.base import Result
+from panoseg.segmenter import Segmenter
+from panoseg.tiling import OVERLAP, segment_tiled, spans
+from tests.support.networks import float_result, scene, seeded_model
+
+
+@given(st.integers(1, 300), st.integers(1, 40))
+def test_tiles_are_equal_on_the_grid_and_overlap(cells, tile_cells):
+    length, largest = 32 * cells, 32 * tile_cells
+    tiles = spans(length, largest)
+    assert tiles[0].start == 0 and tiles[-1].stop == length
+    (size,) = {tile.stop - tile.start for tile in tiles}
+    assert size <= largest and all(tile.start % 32 == 0 for tile in tiles)
+    least = OVERLAP if largest >= 2 * OVERLAP else 0
+    assert all(left.stop - right.start >= least for left, right in pairwise(tiles))
+
+
+@given(st.integers(1, 500), st.integers(1, 300))
+def test_every_pixel_keeps_its_own_label(width, height):
+    def engine(tile, size):
+        assert size[0] <= 160 and size[1] <= 128 and size[0] % 32 == size[1] % 32 == 0
+        return Result(tile[..., 0] & 1, tile[..., 1] | 128)
+
+    rgb = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    result = segment_tiled(engine, rgb, (160, 128))
+    assert np.array_equal(result.mask, rgb[..., 0] & 1) and np.array_equal(result.confidence, rgb[..., 1] | 128)
+
+
+def test_what_a_tile_gets_wrong_at_its_inner_edges_is_not_used():
+    def engine(tile, size):
+        mask = np.ones(tile.shape[:2], np.uint8)
+        mask[12:-12, 12:-12] = 0
+        return Result(mask, np.full_like(mask, 255))
+
+    result = segment_tiled(engine, np.zeros((512, 640, 3), np.uint8), (256, 192))
+    assert not result.mask[12:-12, 12:-12].any() and (result.confidence[12:-12, 12:-12] == 255).all()
+
+
+def test_padding_adds_no_edge():
+    seen = []
+
+    def engine(tile, size):
+        seen.append(tile)
+        return Result(*np.zeros((2, size[1], size[0]), np.uint8))
+
+    ramp = np.broadcast_to(np.arange(100, 140, dtype=np.uint8)[:, None, None], (40, 50, 3))
+    segment_tiled(engine, ramp, (1024, 576))
+    assert seen[0].shape == (64, 64, 3) and np.abs(np.diff(seen[0].astype(int), axis=0)).max() == 1
+
+
+def test_a_real_network_leaves_no_marks_at_tile_borders(tmp_path):
+    model, rgb = seeded_model("wirenet", "powerline"), scene((704, 448), "powerline")
+    bundle = export_bundle(model, tmp_path, task="powerline", input_size=(384, 256))
+    mask, confidence = float_result(model, rgb)
+    result = Segmenter(bundle, "onnxruntime")(rgb)
+    error = np.where(result.mask == mask, result.confidence, 255 - result.confidence).astype(int) - confidence
+    for axis in (0, 1):  # a mark would be a step between neighbouring lines
+        assert np.abs(np.diff(error, axis=axis)).mean(axis=1 - axis).max() < 2
