@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import torch
-from accelerate import PartialState
 from filelock import FileLock, Timeout
 
 from adapt_core.adaptation.job import Job, plan_jobs
@@ -20,7 +19,7 @@ from adapt_core.body import find_body
 from adapt_core.data.frames import FrameSet
 from adapt_core.gate import CheckSet, judge, split
 from adapt_core.models.base import SegmentationModel
-from adapt_core.training.device import training_device
+from adapt_core.training.device import process_group, training_device
 from adapt_core.training.progress import say
 from export.bundle import check_destination, export_bundle
 from panoseg.bundle import Bundle, Verdict
@@ -65,7 +64,7 @@ def check_before_training(options: Namespace) -> None:
 
 def adapt(job: Job) -> Bundle | None:
     """Of several processes, the main one returns the bundle."""
-    processes, options = PartialState(), job.options
+    processes, options = process_group(), job.options
     folder = panoseg_home() / "runs" / f"{job.task}-unfinished-{job.fingerprint()}"
     scratch = folder / SCRATCH
     with claimed(folder):
@@ -99,7 +98,7 @@ def adapt(job: Job) -> Bundle | None:
 def claimed(folder: Path) -> Iterator[None]:
     (folder / SCRATCH).mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(folder / SCRATCH / f"lock-{PartialState().process_index}", timeout=0):
+        with FileLock(folder / SCRATCH / f"lock-{process_group().process_index}", timeout=0):
             yield
     except Timeout as error:
         raise PanosegError(f"this same run is going on in {folder}; wait for it, or change --seed") from error
@@ -114,7 +113,7 @@ def with_found_body(job: Job, frames: FrameSet, size: Size, folder: Path) -> Cam
     if body is None:
         return job.camera
     camera = job.camera.with_body(body)
-    if PartialState().is_main_process:
+    if process_group().is_main_process:
         camera.save(folder / "camera")
     say(f"Ignoring the {body.mean():.0%} of each frame that is black or shows the robot itself")
     return camera

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from accelerate import PartialState
+
+from adapt_core.training.device import process_group
 
 
 class LabelledLog:
@@ -16,7 +17,7 @@ class LabelledLog:
 
     def missing(self) -> list[int]:
         """The frames that this process has yet to label."""
-        processes = PartialState()
+        processes = process_group()
         mine = range(processes.process_index, self.count, processes.num_processes)
         return [index for index in mine if not self.has(index)]
 

@@ -4,8 +4,13 @@ import torch
 from accelerate import PartialState
 
 
+def process_group() -> PartialState:
+    """This process among those that `accelerate launch` or `torchrun` started. CPU processes join only if told to."""
+    return PartialState(cpu=not torch.cuda.is_available())
+
+
 def training_device() -> torch.device:
-    return PartialState().device
+    return process_group().device
 
 
 def has_fast_bfloat16() -> bool:

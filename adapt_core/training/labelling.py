@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from accelerate import PartialState
 
 from adapt_core.data.frames import FrameSet
 from adapt_core.data.labelled_log import LabelledLog
+from adapt_core.training.device import process_group
 from adapt_core.training.loop import Schedule
 from adapt_core.training.progress import ProgressBar
 
@@ -24,7 +24,7 @@ Labeller = Callable[[np.ndarray], dict[str, np.ndarray]]
 
 def label_in_time(frames: FrameSet, label: Labeller, schedule: Schedule, folder: Path) -> tuple[LabelledLog, Schedule]:
     """The labelled frames, and what is left of the schedule. However few, they are spread over the whole log."""
-    processes, summary = PartialState(), folder / "summary.json"
+    processes, summary = process_group(), folder / "summary.json"
     affordable = max(FEWEST_FRAMES, schedule.steps // STEPS_PER_FRAME) if schedule.steps else MOST_FRAMES
     order = np.argsort(np.arange(len(frames)) * GOLDEN_RATIO % 1)[: min(affordable, MOST_FRAMES)]
     log = LabelledLog(folder, len(order))

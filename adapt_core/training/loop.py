@@ -18,7 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.training.checkpoint import Position, restore, save
-from adapt_core.training.device import has_fast_bfloat16
+from adapt_core.training.device import has_fast_bfloat16, training_device
 from adapt_core.training.method import Method, Sample, Sampler
 from adapt_core.training.progress import ProgressBar
 from panoseg.errors import PanosegError
@@ -60,6 +60,7 @@ class SeededSamples(Dataset):
 def train(method: Method, schedule: Schedule, workdir: Path, title: str = "training") -> SegmentationModel:
     """Train, continuing from the checkpoint in `workdir` if there is one. Curves go there too."""
     accelerator = Accelerator(
+        cpu=training_device().type == "cpu",
         mixed_precision=os.environ.get("ACCELERATE_MIXED_PRECISION", "bf16" if has_fast_bfloat16() else "no"),
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
     )

@@ -4,16 +4,17 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from accelerate import PartialState
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from adapt_core.training.device import process_group
 
 LINE_SECONDS = 20
 Item = TypeVar("Item")
 
 
 def say(text: str) -> None:
-    if PartialState().is_main_process:
+    if process_group().is_main_process:
         print(text, flush=True)
 
 
@@ -22,7 +23,7 @@ class ProgressBar:
         console = Console()
         columns = TextColumn(title), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
         self.title = title
-        self.drawn = console.is_terminal and PartialState().is_main_process
+        self.drawn = console.is_terminal and process_group().is_main_process
         self.bar = Progress(*columns, TextColumn("{task.description}"), console=console, disable=not self.drawn)
         self.task = self.bar.add_task("", total=1)
         self.printed_at = -float("inf")

@@ -1,0 +1,36 @@
+import numpy as np
+
+from adapt_core.data.labelled_log import LabelledLog
+from adapt_core.wires.logged import LoggedWires
+from adapt_core.wires.teacher import wire_label
+
+
+def probability():
+    found = np.zeros((400, 600), np.float32)
+    found[100:103, :350] = 0.95  # a wire that fades out at x = 350
+    found[250:253, 200:220] = 0.95  # a scrap
+    found[300:303, 100:400] = 0.3  # long, but unsure
+    return found
+
+
+def test_long_sure_finds_are_wires_and_scraps_are_background():
+    label = wire_label(probability())
+    assert (label[100:103, :350] == 1).all() and (label == 1).sum() == 3 * 350
+    assert not label[240:260].any()
+
+
+def test_what_may_be_a_wire_is_never_taught_as_background():
+    label = wire_label(probability())
+    assert (label[100:103, 360:] == 255).all()
+    assert (label[300:303, 100:400] == 255).all()
+
+
+def test_a_frame_with_no_wire_is_all_background():
+    assert not wire_label(np.zeros((64, 64), np.float32)).any()
+
+
+def test_rendering_onto_a_logged_frame_keeps_its_unknown_pixels_unknown(tmp_path):
+    log = LabelledLog(tmp_path, 1)
+    log.write(0, image=np.full((90, 120, 3), 100, np.uint8), label=np.full((90, 120), 255, np.uint8))
+    labels = np.stack([LoggedWires(log).sample(np.random.default_rng(seed), (128, 128))[1] for seed in range(20)])
+    assert set(np.unique(labels)) == {1, 255}
