@@ -1,6 +1,6 @@
 """The node against a plain one, over DDS, on real 3840x1920 frames from a camera that is faster than either.
 
-PANOSEG_DATA=DIR python -m benchmarks.node_speed [--seconds 8] [--rounds 3] [--hz 30]
+PANOSEG_DATA=DIR python -m benchmarks.node_speed [--seconds 20] [--rounds 3] [--hz 30]
 
 The three nodes run throughout, with the same DDS and allocator settings, and get frames in turn.
 """
@@ -64,7 +64,7 @@ def measure(name: str, node: RunningNode, messages: list, seconds: float, hz: fl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=8)
+    parser.add_argument("--seconds", type=float, default=20)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--hz", type=float, default=30)
     args = parser.parse_args()
@@ -106,11 +106,10 @@ def main() -> None:
             for name, row in figures.items():
                 print(f"{kind:<5}{name:<9}", ", ".join(f"{key} {value:.1f}" for key, value in row.items()))
             rate = {name: row["masks/s"] for name, row in figures.items()}
-            print(
-                f"{kind}: {rate[OURS] / rate[PLAIN]:.2f}x the plain node; logging costs {1 - rate[OURS] / rate[UNLOGGED]:.1%}; "
-                f"two engine times plus transport are {figures[OURS]['one frame ms'] + figures[OURS]['engine ms']:.0f} ms",
-                flush=True,
-            )
+            speed_up, logging_cost = rate[OURS] / rate[PLAIN], 1 - rate[OURS] / rate[UNLOGGED]
+            age_bound = figures[OURS]["one frame ms"] + figures[OURS]["engine ms"]
+            print(f"{kind}: {speed_up:.2f}x the plain node; logging costs {logging_cost:.1%}")
+            print(f"{kind}: two engine times plus transport are {age_bound:.0f} ms", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +25,13 @@ from tests.support.serving import blocks, mask_by
 REPOSITORY = Path(__file__).parents[2]
 
 # CI has these on the ROS images, and PyPI has no `ros2 launch`.
-pytestmark = pytest.mark.skipif(not (shutil.which("ros2") and shutil.which("colcon")), reason="no ros2 or colcon")
+pytestmark = pytest.mark.skipif(not (shutil.which("ros2") and find_spec("colcon")), reason="no ros2 or colcon")
 
 
 def build(folder, *options):
     """Returns a function that makes a command run with the built workspace sourced."""
     bases = ["--build-base", folder / "build", "--install-base", folder / "install"]
-    command = ["colcon", "--log-base", folder / "log", "build", *bases, *options]
+    command = [sys.executable, "-m", "colcon", "--log-base", folder / "log", "build", *bases, *options]
     subprocess.run(command, cwd=REPOSITORY / "ros2_ws", check=True)
     setup = shlex.quote(str(folder / "install" / "setup.bash"))
     return lambda *words: ["bash", "-c", f'cd / && source {setup} && exec "$@"', "bash", *map(str, words)]

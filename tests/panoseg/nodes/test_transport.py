@@ -40,7 +40,7 @@ def test_only_large_segments_of_dead_processes_are_freed(tmp_path):
         Path(f"{path}_el").touch()
         return path
 
-    dead, alive = (segment(digit, transport.SEGMENT_BYTES + 4096) for digit in "ab")
+    dead, alive = (segment(digit, 140_509_728) for digit in "ab")
     small = segment("c", 512 << 10)
     with Path(f"{alive}_el").open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

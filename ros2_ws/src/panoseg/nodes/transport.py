@@ -52,7 +52,7 @@ def free_dead_segments(folder: Path = SHARED_MEMORY) -> None:
         segment = lock.with_name(lock.name.removesuffix("_el"))
         with suppress(OSError):
             stat = segment.stat()
-            if stat.st_uid == os.getuid() and SEGMENT_BYTES <= stat.st_size < SEGMENT_BYTES * 1.01:
+            if stat.st_uid == os.getuid() and SEGMENT_BYTES <= stat.st_size < SEGMENT_BYTES * 1.1:  # with its overhead
                 with lock.open() as handle:
                     fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     segment.unlink()
