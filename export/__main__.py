@@ -62,14 +62,10 @@ def run(args: argparse.Namespace) -> None:
 
     from adapt_core.models.loading import load_model
     from export.bundle import export_bundle
-    from panoseg.bundle import BUILT_IN, Bundle
-    from panoseg.bundle.manifest import MANIFEST, WEIGHTS
+    from export.sources import source_bundle
     from panoseg.tasks import WIRE_CLASSES
 
-    # Naming a bundle's weights file must not shed the bundle's verdict.
-    path = Path(args.model).expanduser()
-    folder = path.parent if path.name == WEIGHTS else path
-    source = Bundle.open(folder) if args.model in BUILT_IN or (folder / MANIFEST).is_file() else None
+    source = source_bundle(args.model)
     parent = source.manifest if source else None
     model = load_model(args.model)
     if not all(tensor.isfinite().all() for tensor in model.state_dict().values()):
@@ -86,7 +82,7 @@ def run(args: argparse.Namespace) -> None:
     adapted, verdict = (parent.adapted, parent.verdict) if parent else (False, None)
     bundle = export_bundle(
         model,
-        args.out or Path("out", f"{folder.resolve().stem}-{size[0]}x{size[1]}"),
+        args.out or Path("out", f"{Path(args.model).resolve().stem}-{size[0]}x{size[1]}"),
         task=task,
         input_size=size,
         frames=frames,

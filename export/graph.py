@@ -18,7 +18,9 @@ from panoseg.engines.base import INPUT, LOGITS
 OPSET = 17  # the first with LayerNormalization, without which fp16 SegFormers go wrong
 
 
-class _Flight(nn.Module):
+class Flight(nn.Module):
+    """A network as it runs on board: (1, H, W, 3) uint8 to (1, K, h, w) logits."""
+
     def __init__(self, model: SegmentationModel, seamless: bool) -> None:
         super().__init__()
         self.model = rewritten(model, seamless)
@@ -31,7 +33,7 @@ class _Flight(nn.Module):
 
 def to_onnx(model: SegmentationModel, seamless: bool) -> onnx.ModelProto:
     """The rewritten network's graph. It is traced on a small image, and its height and width stay free."""
-    network = _Flight(model, seamless).eval()
+    network = Flight(model, seamless).eval()
     file = io.BytesIO()
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer doubts every use of a shape

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -29,7 +30,7 @@ def rewritten(model: SegmentationModel, seamless: bool) -> SegmentationModel:
         if isinstance(module, nn.LayerNorm):
             _normalise_as_list(module)
         if seamless and isinstance(module, MBConv):
-            _wrap_before_expanding(module.expand, module.filter.conv, dim=3)
+            _wrap_before_expanding(module.expand, cast(nn.Conv2d, module.filter.conv), dim=3)
         if seamless and isinstance(module, MixFfn):
             _wrap_before_expanding(module.expand, module.mix, dim=2)
     return model
@@ -40,15 +41,14 @@ class FoldedDecoder(nn.Module):
 
     def __init__(self, decoder: Decoder) -> None:
         super().__init__()
-        self.layers = nn.ModuleList()
-        norm = decoder.norm
-        scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-        layers = decoder.stage_layers(decoder.fusion.weight * scale[:, None])
-        for weight, _ in layers:
-            layer = nn.Conv2d(weight.shape[1], weight.shape[0], 1, bias=not self.layers)
+        norm = decoder.norm.state_dict()
+        scale = norm["weight"] / (norm["running_var"] + decoder.norm.eps).sqrt()
+        weights, biases = zip(*decoder.stage_layers(decoder.fusion.weight * scale[:, None]), strict=True)
+        layers = [nn.Conv2d(weight.shape[1], len(weight), 1, bias=False) for weight in weights]
+        for layer, weight in zip(layers, weights, strict=True):
             layer.weight.copy_(weight[:, :, None, None])
-            self.layers.append(layer)
-        self.layers[0].bias.copy_(sum(bias for _, bias in layers) + norm.bias - norm.running_mean * scale)
+        layers[0].bias = nn.Parameter(sum(biases) + norm["bias"] - norm["running_mean"] * scale)
+        self.layers = nn.ModuleList(layers)
         self.classifier = decoder.classifier
 
     def forward(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -66,12 +66,14 @@ class _Function(nn.Module):
 
 def _normalise_before_transposing(model: SegmentationModel) -> None:
     """The runtimes keep pixels interleaved, and would otherwise split the image into planes and join it again."""
-    mean, scale = model.mean.flatten().repeat(GRID), 1 / model.deviation.flatten().repeat(GRID)
+    model.mean, model.deviation = model.mean.flatten().repeat(GRID), model.deviation.flatten().repeat(GRID)
 
     def normalise(images: Tensor) -> Tensor:
         pixels = images.permute(0, 2, 3, 1)  # undoes the graph's own transpose, and the exporter drops both
         runs = pixels.reshape(-1, 3 * GRID)  # long enough for vector instructions
-        return ((runs - mean) * scale).reshape(1, pixels.shape[1], pixels.shape[2], 3).permute(0, 3, 1, 2)
+        return (
+            ((runs - model.mean) / model.deviation).reshape(1, pixels.shape[1], pixels.shape[2], 3).permute(0, 3, 1, 2)
+        )
 
     vars(model)["normalise"] = normalise
 
@@ -91,6 +93,6 @@ def name_fp32_parts(model: nn.Module) -> None:
 
 def _wrap_before_expanding(expand: nn.Module, convolution: nn.Conv2d, dim: int) -> None:
     """`expand` works on each pixel alone, so the columns can be copied before it, where there are fewer channels."""
-    rows, columns = convolution.padding
+    rows, columns = map(int, convolution.padding)
     convolution.padding = (rows, 0)
     expand.register_forward_pre_hook(lambda _, inputs: wrap(inputs[0], columns, dim))

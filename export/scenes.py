@@ -51,7 +51,7 @@ class _Canvas:
     def photograph(self) -> np.ndarray:
         """With soft edges, uneven light and grain."""
         light = cv2.resize(self.rng.uniform(0.85, 1.1, (6, 12)), self.size, interpolation=cv2.INTER_CUBIC)
-        grain = self.rng.integers(-2, 3, light.shape)
+        grain = self.rng.integers(-2, 3, (self.size[1], self.size[0]))
         soft = cv2.GaussianBlur(self.image, (0, 0), 0.7)
         return (soft * light[..., None] + grain[..., None]).clip(0, 255).astype(np.uint8)
 

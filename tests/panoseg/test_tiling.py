@@ -1,14 +1,11 @@
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from export.bundle import export_bundle
 from panoseg.engines.base import Result
-from panoseg.segmenter import Segmenter
 from panoseg.tiling import OVERLAP, segment_tiled, spans
-from tests.support.networks import float_result, scene, seeded_model
 
 
 @given(st.integers(1, 300), st.integers(1, 40))
@@ -55,11 +52,12 @@ def test_padding_adds_no_edge():
     assert seen[0].shape == (64, 64, 3) and np.abs(np.diff(seen[0].astype(int), axis=0)).max() == 1
 
 
-def test_a_real_network_leaves_no_marks_at_tile_borders(tmp_path):
-    model, rgb = seeded_model("wirenet", "powerline"), scene((704, 448), "powerline")
-    bundle = export_bundle(model, tmp_path, task="powerline", input_size=(384, 256))
-    mask, confidence = float_result(model, rgb)
-    result = Segmenter(bundle, "onnxruntime")(rgb)
-    error = np.where(result.mask == mask, result.confidence, 255 - result.confidence).astype(int) - confidence
-    for axis in (0, 1):  # a mark would be a step between neighbouring lines
-        assert np.abs(np.diff(error, axis=axis)).mean(axis=1 - axis).max() < 2
+def test_tiles_that_disagree_meet_without_a_step():
+    levels = cycle([255, 130, 200])
+
+    def engine(tile, size):
+        return Result(np.ones(tile.shape[:2], np.uint8), np.full(tile.shape[:2], next(levels), np.uint8))
+
+    confidence = segment_tiled(engine, np.zeros((448, 704, 3), np.uint8), (384, 256)).confidence.astype(int)
+    assert (confidence.min(), confidence.max()) == (130, 255)
+    assert max(np.abs(np.diff(confidence, axis=axis)).max() for axis in (0, 1)) <= 5

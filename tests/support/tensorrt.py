@@ -20,10 +20,9 @@ class RtxLibrary(Library):
 
     def configure(self, builder):
         config = super().configure(builder)
-        config.num_compute_capabilities = 1
-        config.set_compute_capability(
-            self.trt.ComputeCapability.CURRENT if HAS_GPU else self.trt.ComputeCapability.SM86, 0
-        )
+        if not HAS_GPU:
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(self.trt.ComputeCapability.SM86, 0)  # one target builds faster than all
         return config
 
     def create_context(self, engine):

@@ -42,12 +42,14 @@ def scale_frame(rgb: np.ndarray, size: Size, share: Share = alone) -> np.ndarray
 
 
 def scale_result(result: Result, size: Size) -> Result:
-    """Give each pixel the label at its centre. Columns first, so that most of the work is copying whole rows."""
+    """Give each pixel the label at its centre. All the work is copying whole rows."""
     if size_of(result.mask) == size:
         return result
-    height = len(result.mask)
-    rows = (2 * np.arange(size[1]) + 1) * height // (2 * size[1])
-    wide = (cv2.resize(plane, (size[0], height), interpolation=cv2.INTER_NEAREST_EXACT) for plane in result)
+    # Not OpenCV's nearest resize: it breaks ties differently along a row, so a turned panorama would differ.
+    columns, rows = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(size_of(result.mask), size, strict=True)
+    )
+    wide = (cv2.transpose(cv2.transpose(plane).take(columns, axis=0)) for plane in result)
     return Result(*(plane.take(rows, axis=0) for plane in wide))
 
 

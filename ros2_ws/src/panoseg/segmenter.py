@@ -10,7 +10,6 @@ from panoseg.engines.backends import open_backend
 from panoseg.engines.base import Backend, Engine, Result, Size, size_of
 from panoseg.engines.loading import ReferenceMismatch, load_checked
 from panoseg.errors import PanosegError
-from panoseg.home import panoseg_home
 from panoseg.scaling import network_size, scale_result
 from panoseg.tasks import UNLABELLED
 from panoseg.tiling import segment_tiled
@@ -40,7 +39,7 @@ class Segmenter:
         runtime = open_backend(backend, threads) if isinstance(backend, str) else backend
         self.backend = runtime.name
         self._engine: Engine | None
-        self._engine, self.precision = load_checked(self.bundle, runtime, Path(cache or panoseg_home() / "engines"))
+        self._engine, self.precision = load_checked(self.bundle, runtime, cache)
         self._body: tuple[Size, np.ndarray | None] | None = None
 
     def __call__(self, rgb: np.ndarray, output_size: Size | None = None) -> Result:

@@ -9,6 +9,7 @@ from panoseg.engines.agreement import disagreement
 from panoseg.engines.base import Backend, Engine, EngineError, size_of
 from panoseg.engines.cache import CacheEntry
 from panoseg.errors import PanosegError
+from panoseg.home import panoseg_home
 
 _PASSED = "passed"  # holds the precision at which the entry's engine matched the references
 
@@ -19,10 +20,15 @@ class ReferenceMismatch(PanosegError):
     """Even in fp32, the engine does not reproduce the bundle's reference masks."""
 
 
-def load_checked(bundle: Bundle, backend: Backend, cache: Path) -> tuple[Engine, str]:
-    """The fastest engine that matches the reference masks, and its precision. Only a new engine is checked."""
+def cache_entry(bundle: Bundle, backend: Backend, cache: Path | None = None) -> CacheEntry:
     content = bundle.manifest.model_dump(exclude={"id", "verdict"})
-    entry = CacheEntry(cache, backend.name, backend.identity, backend.precisions, content)
+    folder = Path(cache or panoseg_home() / "engines")
+    return CacheEntry(folder, backend.name, backend.identity, backend.precisions, content)
+
+
+def load_checked(bundle: Bundle, backend: Backend, cache: Path | None) -> tuple[Engine, str]:
+    """The fastest engine that matches the reference masks, and its precision. Only a new engine is checked."""
+    entry = cache_entry(bundle, backend, cache)
     if passed := entry.read(_PASSED):
         try:
             return backend.load(bundle, passed.decode(), entry), passed.decode()

@@ -27,7 +27,7 @@ class OpenVINO:
         self._threads = threads
         self.identity = f"{openvino.get_version()} {self._core.get_property('CPU', 'FULL_DEVICE_NAME')}"
         has_bf16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        self.precisions = ("bf16", "fp32") if has_bf16 else ("fp32",)
+        self.precisions: tuple[str, ...] = ("bf16", "fp32") if has_bf16 else ("fp32",)
 
     def build(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
         network = _Network(self._core, bundle, self._settings(precision))

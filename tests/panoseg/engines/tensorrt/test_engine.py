@@ -6,7 +6,7 @@ import pytest
 from export.bundle import export_bundle
 from panoseg.engines.base import EngineError
 from panoseg.engines.tensorrt.backend import TensorRT
-from panoseg.engines.tensorrt.cuda import compile_kernels
+from panoseg.engines.tensorrt.cuda import KERNELS, compile_kernels
 from panoseg.segmenter import ReferenceMismatch, Segmenter
 from tests.support.bundles import tiny_bundle
 from tests.support.networks import scene, seeded_model
@@ -26,7 +26,7 @@ def backend(kernels):
 
 @pytest.mark.parametrize("capability", [87, 110], ids=["Orin", "Thor"])
 def test_the_kernels_compile_for_jetsons(capability):
-    binary = compile_kernels(capability)
+    binary = compile_kernels(KERNELS.read_bytes(), capability)
     assert binary.startswith(b"\x7fELF") and b"shrink" in binary and b"label" in binary
 
 

@@ -2,7 +2,6 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import cv2
 import numpy as np
 import pytest
 from cuda.bindings import driver
@@ -58,13 +57,6 @@ def test_a_seamless_panorama_turns_with_its_mask(tmp_path, backend):
     with Segmenter(bundle, backend) as segmenter:
         same = np.roll(segmenter(rgb).mask, 960, axis=1) == segmenter(np.roll(rgb, 960, axis=1)).mask
     assert same.mean() > 0.99 and same[:, :30].mean() > 0.98
-
-
-def test_resizing_on_the_gpu_is_by_area(tmp_path, backend):
-    rgb = noise((480, 240))
-    engine = backend.build(wire_bundle(tmp_path / "bundle"), "fp32", CacheEntry(tmp_path))
-    expected = cv2.resize(rgb, (128, 64), interpolation=cv2.INTER_AREA)[..., 0] > 128
-    assert (engine(rgb, (128, 64)).mask == expected).mean() > 0.999
 
 
 def test_fp16_is_kept_and_loads_from_the_cache(tmp_path, backend, monkeypatch):

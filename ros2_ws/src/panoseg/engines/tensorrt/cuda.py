@@ -30,8 +30,8 @@ def call(function: Callable, *arguments: Any) -> Any:
     return results[0] if len(results) == 1 else results
 
 
-def compile_kernels(capability: int) -> bytes:
-    program = call(nvrtc.nvrtcCreateProgram, KERNELS.read_bytes(), KERNELS.name.encode(), 0, [], [])
+def compile_kernels(source: bytes, capability: int) -> bytes:
+    program = call(nvrtc.nvrtcCreateProgram, source, b"kernels.cu", 0, [], [])
     try:
         call(nvrtc.nvrtcCompileProgram, program, 1, [f"--gpu-architecture=sm_{capability}".encode()])
         binary = bytearray(call(nvrtc.nvrtcGetCUBINSize, program))
@@ -60,7 +60,7 @@ class Gpu:
         call(driver.cuCtxSetCurrent, self._context)
 
     def compile_kernels(self) -> bytes:
-        return compile_kernels(self.capability)
+        return compile_kernels(KERNELS.read_bytes(), self.capability)
 
     def stream(self, kernels: bytes, owner: ExitStack) -> "Stream":
         return Stream(kernels, owner)

@@ -22,6 +22,7 @@ class TensorRTEngine:
         self._gpu = gpu
         self._manifest = manifest
         self._sizes: tuple[Size, Size] | None = None
+        self._replay: Callable[[], None] | None = None
         self.uses_graph = False
         gpu.activate()
         with ExitStack() as owner:  # a load that fails frees what it took
@@ -59,13 +60,13 @@ class TensorRTEngine:
 
     def _prepare(self, frame_size: Size, size: Size) -> None:
         self._sizes, self.uses_graph = None, False
-        self._replay: Callable[[], None] | None = None
+        self._replay = None
         self._sized.close()
         logits_shape = self._network.resize(size)
         check_logits_shape(logits_shape, size, self._manifest)
         stream, owner = self._stream, self._sized
-        self._frame = stream.pinned_array((frame_size[1], frame_size[0], 3), owner)
-        self._labels = stream.pinned_array((2, size[1], size[0]), owner)
+        self._frame: np.ndarray = stream.pinned_array((frame_size[1], frame_size[0], 3), owner)
+        self._labels: np.ndarray = stream.pinned_array((2, size[1], size[0]), owner)
         self._gpu_frame = stream.device_memory(self._frame.nbytes, owner)
         self._gpu_input = self._gpu_frame if frame_size == size else stream.device_memory(3 * math.prod(size), owner)
         self._gpu_logits = stream.device_memory(4 * math.prod(logits_shape), owner)

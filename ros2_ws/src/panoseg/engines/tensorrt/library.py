@@ -138,7 +138,8 @@ class Network:
 
 def fp32_layers(trt: Any, network: Any, fp32_nodes: Collection[str], nodes: Collection[str]) -> list[Any]:
     """The float layers of `fp32_nodes`, with those that the parser put after them and that are no node's own."""
-    kept, tensors = [], set()
+    kept = []
+    tensors: set[str] = set()
     for layer in map(network.get_layer, range(network.num_layers)):
         inputs = [layer.get_input(index) for index in range(layer.num_inputs)]
         outputs = [layer.get_output(index) for index in range(layer.num_outputs)]
