@@ -85,7 +85,7 @@ def disturb(rgb: np.ndarray) -> np.ndarray:
     height, width = rgb.shape[:2]
     shade = 0.85 + 0.15 * np.cos(np.linspace(0, 4 * np.pi, width, dtype=np.float32))[:, None]
     noise = np.random.default_rng(0).standard_normal((height, width, 1), np.float32)
-    return (rgb * shade * np.float32([1.03, 1.0, 0.95]) + 2 * noise).clip(0, 255).astype(np.uint8)
+    return (rgb * shade * np.array([1.03, 1.0, 0.95], np.float32) + 2 * noise).clip(0, 255).astype(np.uint8)
 
 
 def opinions(segmenter: Segmenter, scenes: Sequence[Scene]) -> list[CandidateOpinion]:
