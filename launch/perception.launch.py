@@ -8,6 +8,7 @@ from launch_ros.actions import Node
 
 from launch import LaunchContext, LaunchDescription
 from panoseg.nodes import EXIT_MISCONFIGURED
+from panoseg.nodes.parameter_file import checked_parameter_file
 from panoseg.nodes.transport import large_image_environment
 
 HERE = Path(__file__).parent
@@ -32,10 +33,7 @@ def generate_launch_description() -> LaunchDescription:
 
 def _nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
-    file = Path(given["params_file"]).expanduser().resolve()
-    if not file.is_file():  # launch would only warn, and start with the defaults
-        raise FileNotFoundError(f"params_file {file} does not exist")
-    parameters: list = [str(file)]
+    parameters: list = [str(checked_parameter_file(given["params_file"]))]
     if not _is_true(given, "logging"):
         parameters.append({"log.enabled": False})
     tasks = [task.strip() for task in given["tasks"].split(",")]

@@ -1,4 +1,7 @@
+from importlib.util import find_spec
+
 import numpy as np
+import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
@@ -19,6 +22,7 @@ from tests.support.ros import node_and_probe
 from tests.support.serving import blocks, mask_by
 
 ERROR = 2
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def deploy(home, folder, seed, **overrides):
@@ -99,9 +103,7 @@ def test_deactivating_closes_the_log_and_parameters_cannot_be_changed(home, tmp_
 def test_hold_follows_a_latched_topic(home, tmp_path):
     first = deploy(home, tmp_path, 1)
     with node_and_probe("panorama", home, {"swap.hold_topic": "/armed"}) as (_, probe):
-        armed = probe.node.create_publisher(
-            Bool, "/armed", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        )
+        armed = probe.node.create_publisher(Bool, "/armed", LATCHED)
         armed.publish(Bool(data=False))
         probe.wait_until_serving(first.manifest.id)
         probe.wait_for(lambda: probe.status.values["held"] == "False")
@@ -113,6 +115,19 @@ def test_hold_follows_a_latched_topic(home, tmp_path):
         assert (probe.status.values["model_id"], probe.status.values["preparing"]) == (first.manifest.id, "")
         armed.publish(Bool(data=False))
         probe.wait_until_serving(second.manifest.id)
+
+
+@pytest.mark.skipif(not find_spec("vision_msgs"), reason="vision_msgs comes only with a ROS install")
+def test_label_info_reaches_a_late_subscriber(home, tmp_path):
+    from vision_msgs.msg import LabelInfo
+
+    deploy(home, tmp_path, 0, classes=("sea", "sky"))
+    with node_and_probe("panorama", home) as (_, probe):
+        probe.wait_until_serving()
+        heard = []
+        probe.node.create_subscription(LabelInfo, "/panorama/label_info", heard.append, LATCHED)
+        class_map = probe.wait_for(lambda: heard)[0].class_map
+        assert [(label.class_id, label.class_name) for label in class_map] == [(0, "sea"), (1, "sky")]
 
 
 def test_silence_is_explained(home):

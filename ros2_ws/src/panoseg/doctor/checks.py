@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from panoseg.doctor.finding import Finding
 from panoseg.errors import PanosegError
@@ -60,11 +61,10 @@ def ros() -> Iterator[Finding]:
 
 def engine() -> Iterator[Finding]:
     from panoseg.engines.backends import open_backend
-    from panoseg.engines.tensorrt.backend import TensorRT
 
-    backend = open_backend()
+    backend: Any = open_backend()
     yield Finding("ok", f"the default back end is {backend.name} ({backend.identity})")
-    if isinstance(backend, TensorRT):
+    if backend.name == "tensorrt":
         try:
             backend.gpu.activate()
             backend.gpu.compile_kernels()
