@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import PartialState
 from torch import Tensor
 
 from adapt_core.data.augment import Rng, recolour
@@ -15,7 +14,7 @@ from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.models.base import SegmentationModel
 from adapt_core.quadformer.equations import centroids
 from adapt_core.quadformer.pairing import random_pairs, ssim_pairs, thumbnail
-from adapt_core.training.device import training_device
+from adapt_core.training.device import process_group, training_device
 from adapt_core.training.inference import as_teacher, channels_first
 from adapt_core.training.method import Sample
 from adapt_core.training.progress import tracked
@@ -59,7 +58,7 @@ def label_log(warm_model: SegmentationModel, frames: Sequence[np.ndarray], folde
     log, teacher = LabelledLog(folder, len(frames)), as_teacher(copy.deepcopy(warm_model))
     for index in tracked(log.missing(), "labelling"):
         log.write(index, **soft_label(teacher, frames[index]))
-    PartialState().wait_for_everyone()
+    process_group().wait_for_everyone()
     return log
 
 

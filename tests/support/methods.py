@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import torch
+from PIL import Image
 from torch.utils.data import default_collate
 
 from adapt_core.models.loading import build_model
@@ -52,3 +53,8 @@ def gradients(loss, module):
 
 def relative_error(found, expected):
     return float((found - expected).norm() / expected.norm())
+
+
+def save_image(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(pixels, np.uint8)).save(path)
