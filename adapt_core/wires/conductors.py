@@ -58,7 +58,7 @@ def add_wire(rng: Rng, rgb: np.ndarray, label: np.ndarray, stroke: Stroke, colou
     if rng.random() < 0.3:
         twist = stroke.along / (stroke.radius.mean() + 0.5) * rng.uniform(0.3, 2) + stroke.across * 2
         shade = shade * (1 + rng.uniform(0.03, 0.25) * np.sin(twist))
-    clearness = 1.0 if rng.random() < 0.7 else rng.uniform(0.45, 1)
+    clearness = 1.0 if stroke.radius.max() > 1.5 or rng.random() < 0.7 else rng.uniform(0.5, 1)
     alpha = stroke.coverage(rng.uniform(1, 2.4)) * clearness
     before = rgb[stroke.rows, stroke.columns].astype(np.int16)
     paint(rgb, stroke, colour * shade[:, None], alpha)

@@ -25,7 +25,7 @@ MOST_BACKGROUNDS, BACKGROUND_WIDTH = 128, 1600
 ROUNDS = 2
 WARM_UP_RATE, TRANSFORMER_WARM_UP_RATE = 1e-3, 5e-4
 # Small CPU batches give noisy gradients.
-ADAPTATION_RATES = {"cuda": 4e-4, "cpu": 1e-4}
+ADAPTATION_RATES = {"cuda": 4e-4, "cpu": 2e-4}
 LOGGED_SHARE = 0.65
 
 
@@ -49,20 +49,23 @@ def self_train(
     teacher: SegmentationModel,
     model: SegmentationModel,
     source: WireSource,
-    frames: FrameSet,
+    frames: FrameSet | None,
     ignore: np.ndarray | None,
     schedule: Schedule,
     folder: Path,
-    rounds: int = ROUNDS,
 ) -> SegmentationModel:
-    """A model that is its own teacher labels the log anew for each round. A separate teacher labels it once."""
+    """A model that is its own teacher labels the log anew for each round. A separate teacher labels it once.
+
+    With no `frames`, the same rounds run on the source domain alone: the control for what the log adds.
+    """
     is_own_teacher = teacher is model
-    rounds = rounds if is_own_teacher else 1
-    rate = ADAPTATION_RATES.get(training_device().type, 1e-4) if is_own_teacher else WARM_UP_RATE
+    rounds = ROUNDS if is_own_teacher else 1
+    rate = ADAPTATION_RATES[training_device().type] if is_own_teacher else WARM_UP_RATE
     for number in range(1, rounds + 1):
-        labeller = partial(label_frame, as_teacher(teacher), ignore)
-        part = schedule.part(1 / rounds, seed_offset=number)
-        log, rest = label_in_time(frames, labeller, part, folder / f"labels-{number}")
-        method = WireTraining(model, Mixture(LoggedWires(log), source, LOGGED_SHARE), rate)
-        model = train(method, rest, folder / f"round-{number}", f"round {number} of {rounds}")
+        part, pictures = schedule.part(1 / rounds, seed_offset=number), source
+        if frames is not None:
+            labeller = partial(label_frame, as_teacher(teacher), ignore)
+            log, part = label_in_time(frames, labeller, part, folder / f"labels-{number}")
+            pictures = Mixture(LoggedWires(log), source, LOGGED_SHARE)
+        model = train(WireTraining(model, pictures, rate), part, folder / f"round-{number}", f"round {number}")
     return model

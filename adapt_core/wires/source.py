@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import cv2
 import numpy as np
 
 from adapt_core.data.augment import Rng, log_uniform, photograph, random_window, recolour, rescale, turn
@@ -12,13 +13,18 @@ from adapt_core.wires.conductors import add_span
 from panoseg.tasks import UNLABELLED
 
 # What a scene may hold, from the ground up, and how often.
-FLAT_THINGS = ((terrain.add_paving, 0.12), (terrain.add_road, 0.35), (structures.add_shadows, 0.35))
+FLAT_THINGS = (
+    (terrain.add_paving, 0.12),
+    (terrain.add_kerb, 0.25),
+    (terrain.add_road, 0.35),
+    (structures.add_shadows, 0.4),
+)
 UPRIGHT_THINGS = (
-    (structures.add_building, 0.25),
-    (structures.add_fence, 0.15),
+    (structures.add_building, 0.3),
+    (structures.add_fence, 0.2),
     (structures.add_tree, 0.3),
     (structures.add_tower, 0.25),
-    (structures.add_pole, 0.25),
+    (structures.add_pole, 0.3),
 )
 
 
@@ -48,13 +54,15 @@ class RenderedWires:
         for add, chance in FLAT_THINGS:
             if rng.random() < chance:
                 add(rng, rgb)
+        if rng.random() < 0.12:
+            structures.add_town(rng, rgb)
         if rng.random() < 0.2:
             terrain.add_sky(rng, rgb)
         for add, chance in UPRIGHT_THINGS:
             if rng.random() < chance:
                 add(rng, rgb)
         label = np.zeros(rgb.shape[:2], np.uint8)
-        for _ in range(rng.choice(4, p=[0.15, 0.5, 0.25, 0.1])):
+        for _ in range(rng.choice(4, p=[0.2, 0.55, 0.2, 0.05])):
             add_span(rng, rgb, label)
         if rng.random() < 0.12:
             occlude(rng, rgb, label)
@@ -64,7 +72,11 @@ class RenderedWires:
         if not len(self.backgrounds) or rng.random() < 0.4:
             return terrain.ground(rng, size)
         photo = self.backgrounds[int(rng.integers(len(self.backgrounds)))]
-        crop = rescale(photo[random_window(rng, photo.shape, size, log_uniform(rng, 0.6, 1.8))], size)
+        slant = rng.uniform(1, 3) if rng.random() < 0.35 else 1
+        window = random_window(rng, photo.shape, (size[0], round(size[1] * slant)), log_uniform(rng, 0.6, 1.8))
+        crop = (
+            cv2.resize(photo[window], size, interpolation=cv2.INTER_AREA) if slant > 1 else rescale(photo[window], size)
+        )
         exposure = (rng.uniform(70, 160) / (crop[::8, ::8].mean() + 1)) ** rng.random()
         return np.asarray((crop * np.float32(exposure)).clip(0, 255), np.uint8)
 

@@ -106,12 +106,12 @@ def add_bar(rng: Rng, rgb: np.ndarray, start: np.ndarray, end: np.ndarray, width
 
 def add_pole(rng: Rng, rgb: np.ndarray, top: np.ndarray | None = None) -> None:
     """A mast, with cross arms and strings of insulators."""
-    width, angle = log_uniform(rng, 3, 45), mostly_up(rng)
+    width, angle = log_uniform(rng, 2, 45), mostly_up(rng)
     up, side = heading(angle), heading(angle + np.pi / 2 + rng.normal(0, 0.3))
     top = somewhere(rng, rgb.shape) if top is None else top
     wood = np.array([1.15, 0.98, 0.8]) * grey(rng, 35, 190)
     colour = wood if rng.random() < 0.5 else grey(rng, 70, 255)
-    add_bar(rng, rgb, top - up * width * rng.uniform(12, 32), top + up * width, width, colour)
+    add_bar(rng, rgb, top - up * width * rng.uniform(12, 20 + 100 / width), top + up * width, width, colour)
     for level in range(rng.integers(0, 4)):
         middle, reach = top - up * width * 3 * level, side * width * rng.uniform(2, 6)
         add_bar(rng, rgb, middle - reach, middle + reach, width * rng.uniform(0.3, 0.6), colour)
@@ -151,15 +151,24 @@ def add_building(rng: Rng, rgb: np.ndarray) -> None:
         corner = corner + slope
 
 
+def add_town(rng: Rng, rgb: np.ndarray) -> None:
+    """Far roofs, roads and field edges, which a low view squeezes into slivers."""
+    level, scale = rng.normal(0, 0.12), log_uniform(rng, 0.6, 2.5)
+    for _ in range(rng.integers(6, 30)):
+        start = somewhere(rng, rgb.shape)
+        end = start + heading(level + rng.normal(0, 0.06)) * scale * log_uniform(rng, 10, 90)
+        add_bar(rng, rgb, start, end, scale * log_uniform(rng, 1.2, 9), grey(rng, 40, 250, 0.12))
+
+
 def add_shadows(rng: Rng, rgb: np.ndarray) -> None:
     """Soft shadows of foliage, branches, towers or poles."""
-    kind = rng.integers(4)
+    kind = rng.choice(4, p=[0.25, 0.4, 0.15, 0.2])
     if kind == 0:
         alpha = cv2.addWeighted(noise(rng, rgb.shape, 1), 7, noise(rng, rgb.shape, 2), 3, -rng.uniform(1100, 1500))
     elif kind == 1:
         foot, width = somewhere(rng, rgb.shape), log_uniform(rng, 3, 26)
-        alpha = stencil(rgb.shape, [(foot, foot + heading(rng.uniform(0, 6.3)) * width * rng.uniform(15, 50), width)])
+        alpha = stencil(rgb.shape, [(foot, foot + heading(rng.uniform(0, 6.3)) * width * rng.uniform(15, 80), width)])
     else:
         alpha = stencil(rgb.shape, (tower_bars, tree_bars)[kind - 2](rng, rgb.shape))
     shade = cv2.transform(rgb, np.diag(np.array([0.85, 0.95, 1.2]) * rng.uniform(0.2, 0.65)))
-    blend(rgb, shade, cv2.GaussianBlur(alpha, (0, 0), rng.uniform(0.7, 2.2)))
+    blend(rgb, shade, cv2.GaussianBlur(alpha, (0, 0), rng.uniform(0.6, 2.2)))

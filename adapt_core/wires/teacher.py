@@ -11,9 +11,9 @@ from panoseg.tasks import UNLABELLED
 
 VIEWS = ((1.0, False), (0.7, True), (1.4, True))  # zoom, mirrored
 MAX_VIEW_PIXELS = 2560 * 1440
-SURE, LIKELY, POSSIBLE = 0.8, 0.4, 0.1
+SURE, LIKELY, POSSIBLE = 0.8, 0.5, 0.3
 # Shares of the frame's shorter side, which counts as at most 600 px.
-LONG, SHORT = 0.3, 0.12
+LONG, SHORT = 0.25, 0.2
 CORRIDOR_WIDTH = 9
 
 
@@ -33,21 +33,26 @@ def wire_label(probability: np.ndarray) -> np.ndarray:
     All between is left unlabelled, as is the whole line of each wire, so that its faint parts are never denied.
     """
     scale = min(600, *probability.shape)
-    count, pieces, boxes, _ = cv2.connectedComponentsWithStats((probability > POSSIBLE).astype(np.uint8))
-    length = np.hypot(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
-    length[0] = 0
-    sure_pixels = np.bincount(pieces[probability > SURE], minlength=count)
-    is_wire = (length > LONG * scale) & (sure_pixels > 0.5 * length)
-    on_border = np.isin(np.arange(count), np.concatenate([pieces[[0, -1]].ravel(), pieces[:, [0, -1]].ravel()]))
-    is_doubtful = ~is_wire & ((length > SHORT * scale) | (on_border & (sure_pixels > 0)))
-    is_doubtful[0] = False
-
-    wire = is_wire[pieces] & (probability > LIKELY)
-    beside_wire = cv2.dilate(wire.astype(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    doubtful = cv2.dilate((is_doubtful | is_wire)[pieces].astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    label = np.where((doubtful | corridors(wire, scale)) & ~beside_wire, UNLABELLED, 0).astype(np.uint8)
+    cores, _ = long_pieces(probability > SURE, LONG * scale)
+    wire = (probability > LIKELY) & grown(cores, 2)
+    long, cut_off = long_pieces(probability > POSSIBLE, SHORT * scale)
+    doubtful = grown(long | (cut_off & (probability > SURE)), 1) | corridors(wire, scale)
+    # The pixels that border a wire stay background, or nothing would keep wires from growing wider.
+    label = np.where(doubtful & ~(grown(wire, 2) & (probability <= LIKELY)), UNLABELLED, 0).astype(np.uint8)
     label[wire] = 1
     return label
+
+
+def long_pieces(region: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
+    """The connected parts of `region` that are longer than `length`, and those that the frame's edge cuts."""
+    _, pieces, boxes, _ = cv2.connectedComponentsWithStats(region.astype(np.uint8))
+    left, top, width, height = boxes[:, :4].T
+    cut_off = (left == 0) | (top == 0) | (left + width == region.shape[1]) | (top + height == region.shape[0])
+    return (np.hypot(width, height) > length)[pieces] & region, cut_off[pieces] & region
+
+
+def grown(region: np.ndarray, pixels: int) -> np.ndarray:
+    return cv2.dilate(region.astype(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)) > 0
 
 
 def corridors(wire: np.ndarray, scale: int) -> np.ndarray:

@@ -106,6 +106,29 @@ def road_plan(rng: Rng) -> np.ndarray:
     return plan
 
 
+def kerb_plan(rng: Rng) -> np.ndarray:
+    """One side of a road: asphalt, a gutter, a kerb with a shaded face, and grass that grows over its back."""
+    shape = ROAD_LENGTH, 400
+    plan = surface(rng, shape, grey(rng, 35, 190, 0.08), rng.uniform(0.01, 0.07), int(rng.integers(1, 4)))
+    concrete, right = grey(rng, 90, 235, 0.08), shape[1] - 8
+    verge = surface(rng, (ROAD_LENGTH, 14), ground_colour(rng), 0.25, 3)
+    for low, high, widest in ((0.9, 1.15, 9), (0.3, 1.0, 4), (0.7, 1.0, 14))[: rng.integers(1, 4)]:
+        width = int(rng.integers(2, widest + 1))
+        tone = concrete * rng.uniform(low, high)
+        plan[:, right - width : right] = surface(rng, (ROAD_LENGTH, width), tone, rng.uniform(0.02, 0.14))
+        right -= width
+    joints = plan[:: int(rng.integers(25, 120)), right:]
+    joints[:] = joints * rng.uniform(0.6, 1)
+    if rng.random() < 0.4:
+        right -= int(rng.integers(4, 30))
+        plan[:, right - 4 : right] = surface(rng, (ROAD_LENGTH, 4), grey(rng, 170, 240), 0.1, 3)
+    ragged = (np.arange(14) - 6) * 70 + (noise(rng, verge.shape, 2) - 128.0) * rng.uniform(0.5, 4)
+    edge = plan[:, -14:].copy()
+    blend(edge, verge, ragged.clip(0, 255).astype(np.uint8))
+    plan[:, -14:] = edge
+    return plan
+
+
 def paving_plan(rng: Rng) -> np.ndarray:
     """Slabs, bricks or bare concrete."""
     shape = ROAD_LENGTH, 640
@@ -118,16 +141,19 @@ def paving_plan(rng: Rng) -> np.ndarray:
     return plan
 
 
-def lay_on_ground(rng: Rng, rgb: np.ndarray, plan: np.ndarray, zoom: float) -> None:
-    """Project a plan into the picture: turned, bent and in perspective."""
+def lay_on_ground(rng: Rng, rgb: np.ndarray, plan: np.ndarray, zoom: float, middle: float = 0.5) -> None:
+    """Project a plan into the picture: turned, bent and in perspective, with its column share `middle` in view."""
     height, width = rgb.shape[:2]
     grid = 8
     centre, forward = somewhere(rng, rgb.shape), heading(rng.uniform(0, 2 * np.pi))
     x, y = np.meshgrid(np.linspace(0, width, grid * 3) - centre[0], np.linspace(0, height, grid * 3) - centre[1])
-    tilt = rng.uniform(-0.3, 0.3, 2) / max(height, width)
+    if rng.random() < 0.5:  # seen at a slant
+        y = y * rng.uniform(1, min(3, 1 + 2 * zoom))
+        zoom *= 1.2
+    tilt = rng.uniform(-0.3, 0.3, 2) / (width, np.abs(y).max() + height)
     depth = zoom * (1 + tilt[0] * x + tilt[1] * y)
     along, across = (x * forward[0] + y * forward[1]) / depth, (y * forward[0] - x * forward[1]) / depth
-    across += plan.shape[1] / 2 + along**2 * zoom * rng.choice([0, 0.0003, 0.0015]) * rng.normal()
+    across += plan.shape[1] * middle + along**2 * zoom * rng.choice([0, 0, 0.0003, 0.0015]) * rng.normal()
     columns, rows = (cv2.resize(part.astype(np.float32), (width, height)) for part in (across, along))
     if zoom < 0.9:
         plan = cv2.GaussianBlur(plan, (0, 0), 0.4 / zoom)
@@ -137,7 +163,11 @@ def lay_on_ground(rng: Rng, rgb: np.ndarray, plan: np.ndarray, zoom: float) -> N
 
 
 def add_road(rng: Rng, rgb: np.ndarray) -> None:
-    lay_on_ground(rng, rgb, road_plan(rng), log_uniform(rng, 0.35, 2.6))
+    lay_on_ground(rng, rgb, road_plan(rng), log_uniform(rng, 0.25, 2.6))
+
+
+def add_kerb(rng: Rng, rgb: np.ndarray) -> None:
+    lay_on_ground(rng, rgb, kerb_plan(rng), log_uniform(rng, 0.4, 2.2), middle=0.97)
 
 
 def add_paving(rng: Rng, rgb: np.ndarray) -> None:
