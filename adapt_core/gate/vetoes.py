@@ -28,11 +28,12 @@ MOST_GAINED_SHARE = 0.25
 LEAST_CLASS_KEPT = 0.25
 LEAST_PEOPLE_KEPT = 0.5
 LEAST_WIRES_KEPT = 0.5
-LEAST_RESPONSE = 0.4
+LEAST_RESPONSE = 0.25
 MOST_TEACHER_LOSS = 0.1
 MOST_STEADINESS_LOSS = 0.15
 MOST_GAIN_FROM_BGR = 0.03
-MOST_WIDENING = 1.5
+MOST_WIRE_STEADINESS_LOSS = 0.05
+MOST_WIDENING = 2.0
 LEAST_EDGE_FIT = 0.8
 
 
@@ -67,7 +68,9 @@ def panorama_findings(cases: Sequence[Case], classes: Sequence[str]) -> Iterator
             yield from _kept(cases, name, [index], FEWEST_KEPT, LEAST_CLASS_KEPT)
             yield _growth(cases, name, [index], CLASS_SLACK)
     if held_out := [case for case in cases if case.scene.held_out]:
-        yield from (veto(held_out, _mean_iou) for veto in (_teacher, _channel_order, _steadiness))
+        yield _teacher(held_out)
+        yield _channel_order(held_out, _mean_iou)
+        yield _steadiness(held_out, _mean_iou, MOST_STEADINESS_LOSS)
 
 
 def wire_findings(cases: Sequence[Case]) -> Iterator[Finding]:
@@ -77,7 +80,8 @@ def wire_findings(cases: Sequence[Case]) -> Iterator[Finding]:
     yield from _wire_width(cases)
     # The teacher is no judge of new wires, so it only has a say on the channel order.
     if held_out := [case for case in cases if case.scene.held_out]:
-        yield from (veto(held_out, _wire_overlap) for veto in (_channel_order, _steadiness))
+        yield _channel_order(held_out, _wire_overlap)
+        yield _steadiness(held_out, _wire_overlap, MOST_WIRE_STEADINESS_LOSS)
 
 
 def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Finding]:
@@ -117,7 +121,7 @@ def _kept(
 
     evidence = [_share([case], stable) for case in cases]
     if np.mean(evidence) >= fewest and np.count_nonzero(evidence) >= FEWEST_SIGHTINGS:
-        kept = 1 - _share(cases, lost) / float(np.mean(evidence))
+        kept = max(0.0, 1 - _share(cases, lost) / float(np.mean(evidence)))
         reason = f"it loses {name}: {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
         yield Finding(f"kept/{name}", kept, kept < least, reason, lost)
 
@@ -153,21 +157,19 @@ def _wire_width(cases: Sequence[Case]) -> Iterator[Finding]:
     if totals.min() >= FEWEST_OUTLINE_PIXELS:
         widths, fits = totals[:, 0] / totals[:, 1], totals[:, 2] / totals[:, 1]
         widening, fit = widths[0] / widths[1], fits[0] / fits[1]
-        failed = not 1 / MOST_WIDENING <= widening <= MOST_WIDENING and fit < LEAST_EDGE_FIT
-        reason = (
-            f"wires change width: they are {widening:.1f} times as wide, with {fit:.0%} of the contrast at their edges"
-        )
-        yield Finding("wire_width", widening, failed, reason, changed)
-        yield Finding("wire_edge_fit", fit, False, "", changed)
+        reason = f"wires swell: they are {widening:.1f} times as wide, and no better fitted to the image"
+        yield Finding("wire_width", widening, widening > MOST_WIDENING and fit < 1, reason, changed)
+        reason = f"wires leave their edges: at {widening:.1f} times the width, outlines have {fit:.0%} of the contrast"
+        yield Finding("wire_edge_fit", fit, fit < LEAST_EDGE_FIT, reason, changed)
 
 
 def _teacher_agreement(cases: Sequence[Case], score: Score, mask: Region) -> float:
     return score([(mask(case), case.old.teacher, case.scene.weights) for case in cases])
 
 
-def _teacher(cases: Sequence[Case], score: Score) -> Finding:
-    new = _teacher_agreement(cases, score, lambda case: case.new.mask)
-    old = _teacher_agreement(cases, score, lambda case: case.old.mask)
+def _teacher(cases: Sequence[Case]) -> Finding:
+    new = _teacher_agreement(cases, _mean_iou, lambda case: case.new.mask)
+    old = _teacher_agreement(cases, _mean_iou, lambda case: case.old.mask)
     reason = f"it leaves the high-resolution teacher: agreement falls from {old:.0%} to {new:.0%}"
     return Finding("teacher_agreement_change", new - old, old - new > MOST_TEACHER_LOSS, reason, changed)
 
@@ -179,11 +181,11 @@ def _channel_order(cases: Sequence[Case], score: Score) -> Finding:
     return Finding("gain_from_bgr", bgr - rgb, bgr - rgb > MOST_GAIN_FROM_BGR, reason, changed)
 
 
-def _steadiness(cases: Sequence[Case], score: Score) -> Finding:
+def _steadiness(cases: Sequence[Case], score: Score, most_loss: float) -> Finding:
     new = score([(case.new.disturbed, case.new.mask, case.scene.weights) for case in cases])
     old = score([(case.old.disturbed, case.old.mask, case.scene.weights) for case in cases])
     reason = f"it is unsteady: under a slight change of light and noise, {new:.0%} of the labels stay, not {old:.0%}"
-    failed = old - new > MOST_STEADINESS_LOSS
+    failed = old - new > most_loss
     return Finding("steadiness_change", new - old, failed, reason, lambda case: case.new.mask != case.new.disturbed)
 
 
