@@ -28,6 +28,7 @@ from benchmarks import speed_peers as peers
 from benchmarks.speed_start import starters
 from export.bundle import export_bundle
 from export.rewrites import rewritten
+from panoseg.bundle.manifest import MAX_INPUT_SIDE
 from panoseg.engines.agreement import disagreement
 from panoseg.engines.backends import open_backend
 from panoseg.engines.base import Backend, Size
@@ -97,7 +98,8 @@ def main() -> None:
 def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Path) -> dict[str, Any]:
     model, stock = _models(case, args, scratch)
     segmenter = _segmenter(case, model, args, backend, scratch)
-    on_gpu, size = backend.name == "tensorrt", case.input_size
+    on_gpu = backend.name == "tensorrt"
+    size = segmenter.bundle.manifest.tile_size if case.tiled else case.input_size
     networks = peers.gpu_peers(stock, size, backend.library) if on_gpu else peers.cpu_peers(stock, size, args.threads)
     pipeline = peers.tiled_pipeline if case.tiled else peers.resized_pipeline
     contenders = {OURS: segmenter, **{name: partial(pipeline, network, size) for name, network in networks.items()}}
@@ -114,7 +116,7 @@ def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Pat
 
     float_network = peers.pytorch(stock, "cuda" if on_gpu else "cpu")
     if case.tiled:  # the whole frame in one pass, so that tile borders count as errors
-        truth = [peers.resized_pipeline(float_network, UHD, frame).mask for frame in frames]
+        truth = [peers.tiled_pipeline(float_network, (MAX_INPUT_SIDE,) * 2, frame).mask for frame in frames]
     else:
         truth = [pipeline(float_network, size, frame).mask for frame in frames]
     rows = {}
@@ -206,7 +208,8 @@ def _frames(folder: Path, count: int) -> list[np.ndarray]:
 def _mosaic(frames: list[np.ndarray]) -> np.ndarray:
     """A 4K frame with wires of their real thickness."""
     rows = [np.hstack([frames[(4 * row + column) % len(frames)] for column in range(4)]) for row in range(4)]
-    return np.ascontiguousarray(np.vstack(rows)[-UHD[1] :, -UHD[0] :])
+    shifted = np.roll(np.vstack(rows), (200, 300), (0, 1))  # so that tile borders cross the pictures
+    return np.ascontiguousarray(shifted[: UHD[1], : UHD[0]])
 
 
 def _agreement(pairs: list[tuple[np.ndarray, np.ndarray]], task: Task) -> dict[str, Any]:

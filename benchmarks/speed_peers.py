@@ -17,7 +17,7 @@ from adapt_core.models.base import IMAGENET_DEVIATION, IMAGENET_MEAN, Segmentati
 from export.graph import OPSET, fp32_nodes
 from export.rewrites import name_fp32_parts
 from panoseg.engines.base import INPUT, LOGITS, Result, Size, size_of
-from panoseg.tiling import OVERLAP
+from panoseg.tiling import pad_to_grid, spans
 
 Network = Callable[[np.ndarray], Tensor]  # a normalised (1, 3, H, W) batch to logits
 MEAN, DEVIATION = np.float32(IMAGENET_MEAN), np.float32(IMAGENET_DEVIATION)
@@ -127,15 +127,15 @@ def resized_pipeline(network: Network, size: Size, rgb: np.ndarray) -> Result:
 
 @torch.inference_mode()
 def tiled_pipeline(network: Network, size: Size, rgb: np.ndarray) -> Result:
-    """Tiles of one size that overlap as much as ours, with their probabilities averaged."""
+    """The tiles that Segmenter would cut, all of `size`, with their probabilities averaged."""
     (width, height), total = size_of(rgb), None
-    for top in [*range(0, height - size[1], size[1] - OVERLAP), height - size[1]]:
-        for left in [*range(0, width - size[0], size[0] - OVERLAP), width - size[0]]:
-            rows, columns = slice(top, top + size[1]), slice(left, left + size[0])
+    rgb = pad_to_grid(rgb)
+    for rows in spans(rgb.shape[0], size[1]):
+        for columns in spans(rgb.shape[1], size[0]):
             tile = _probabilities(network, rgb[rows, columns])
-            total = tile.new_zeros(len(tile), height, width) if total is None else total
+            total = tile.new_zeros(len(tile), *rgb.shape[:2]) if total is None else total
             total[:, rows, columns] += tile
-    return _result(total / total.sum(0))
+    return _result((total / total.sum(0))[:, :height, :width])
 
 
 def _probabilities(network: Network, rgb: np.ndarray) -> Tensor:

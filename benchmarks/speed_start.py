@@ -27,11 +27,10 @@ assert engine.create_execution_context()
 
 def starters(bundle: Path, cache: Path, trt_module: str | None) -> dict[str, Callable[[], object]]:
     """Each starts a new process. `cache` holds this bundle's engine and no other."""
-    name = "plan" if trt_module else "compiled"
-    (stored,) = cache.glob(f"*/{name}")
+    (stored,) = cache.glob("*/engine-*")
     entry, engine = CacheEntry(cache), cache / "bare"
     entry.folder = stored.parent
-    engine.write_bytes(entry.read(name) or b"")
+    engine.write_bytes(entry.read(stored.name) or b"")
     if trt_module:
         ours = OURS.format(setup="from tests.support.tensorrt import backend", backend="backend()")
         bare = BARE_TENSORRT.format(module=trt_module)

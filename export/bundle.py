@@ -12,6 +12,7 @@ import torch
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model, save_model
+from adapt_core.models.wirenet import WireNet
 from export.graph import fp32_nodes, store_weights_as_half, to_onnx
 from export.references import choose_references
 from export.wrapping import WrapLongitude
@@ -21,6 +22,8 @@ from panoseg.bundle.writer import seal
 from panoseg.engines.base import Size
 from panoseg.engines.labelling import labels_of
 from panoseg.tasks import Task
+
+MAX_TILE_PIXELS = 2048 * 1152  # a quarter of a 4K frame, with its overlap
 
 
 def export_bundle(
@@ -66,6 +69,7 @@ def export_bundle(
             "classes": model.classes,
             "licence": model.licence,
             "input_size": input_size,
+            "tile_scale": _tile_scale(model, input_size),
             "stride": _stride(model),
             "seamless": seamless,
             "fp32_nodes": fp32_nodes(graph),
@@ -109,6 +113,11 @@ def check_destination(out: Path) -> None:
         own = {MANIFEST, *Manifest.read(out).files}
     if not out.is_dir() or any(path.name not in own for path in out.iterdir()):
         raise BundleError(f"{out} exists and is not just an earlier bundle; choose a new or empty folder")
+
+
+def _tile_scale(model: SegmentationModel, input_size: Size) -> int:
+    """Larger tiles have fewer borders and less overlap. Attention, though, must see the size that it was trained on."""
+    return 2 if isinstance(model, WireNet) and 4 * input_size[0] * input_size[1] <= MAX_TILE_PIXELS else 1
 
 
 @torch.inference_mode()

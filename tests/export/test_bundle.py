@@ -93,6 +93,12 @@ def test_half_weights_halve_the_bundle_and_pass_its_references(tmp_path):
     assert Segmenter(bundle, "onnxruntime").precision == "fp32"
 
 
+@pytest.mark.parametrize(("architecture", "tile_size"), [("wirenet", (256, 128)), ("segformer-b0", (128, 64))])
+def test_only_a_network_without_attention_gets_larger_tiles(tmp_path, architecture, tile_size):
+    bundle = export_small(seeded_model(architecture, "powerline"), tmp_path, task="powerline")
+    assert bundle.manifest.tile_size == tile_size
+
+
 @pytest.mark.real_data
 def test_the_published_model_on_real_panoramas(tmp_path, real_data):
     model = load_model(real_data / "models/efficientvit_seg_b0_cityscapes.pt")

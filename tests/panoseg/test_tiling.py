@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panoseg.engines.base import Result
-from panoseg.tiling import OVERLAP, segment_tiled, spans
+from panoseg.tiling import MIN_OVERLAP, segment_tiled, spans
 
 
 @given(st.integers(1, 300), st.integers(1, 40))
@@ -15,7 +15,7 @@ def test_tiles_are_equal_on_the_grid_and_overlap(cells, tile_cells):
     assert tiles[0].start == 0 and tiles[-1].stop == length
     (size,) = {tile.stop - tile.start for tile in tiles}
     assert size <= largest and all(tile.start % 32 == 0 for tile in tiles)
-    least = OVERLAP if largest >= 2 * OVERLAP else 0
+    least = MIN_OVERLAP if largest >= 2 * MIN_OVERLAP else 0
     assert all(left.stop - right.start >= least for left, right in pairwise(tiles))
 
 

@@ -53,7 +53,7 @@ class Segmenter:
         if self.bundle.manifest.task == "panorama":
             result = self._engine(rgb, self.needed_size(size))
         else:
-            result = segment_tiled(self._engine, rgb, self.bundle.manifest.input_size)
+            result = segment_tiled(self._engine, rgb, self.bundle.manifest.tile_size)
         return self._without_body(scale_result(result, size))
 
     def needed_size(self, frame_size: Size) -> Size:

@@ -9,7 +9,7 @@ import numpy as np
 from panoseg.bundle.manifest import GRID
 from panoseg.engines.base import Result, Size, size_of
 
-OVERLAP = 64
+MIN_OVERLAP = 64
 
 
 def pad_to_grid(rgb: np.ndarray) -> np.ndarray:
@@ -25,7 +25,7 @@ def spans(length: int, largest: int) -> list[slice]:
     """
     if length <= largest:
         return [slice(0, length)]
-    overlap = min(OVERLAP, largest // 2 // GRID * GRID)
+    overlap = min(max(MIN_OVERLAP, largest // 8), largest // 2) // GRID * GRID
     count = math.ceil((length - overlap) / (largest - overlap))
     tile = math.ceil((length + (count - 1) * overlap) / count / GRID) * GRID
     starts = [index * ((length - tile) // GRID) // (count - 1) * GRID for index in range(count)]

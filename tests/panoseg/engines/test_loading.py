@@ -25,7 +25,7 @@ def test_a_second_start_builds_nothing(tmp_path, builds):
     assert not builds and again.precision == precision and (again(rgb).mask == mask).mean() > 0.995
 
 
-@pytest.mark.parametrize("name", ["compiled", "passed"])
+@pytest.mark.parametrize("name", ["engine-*", "passed"])
 def test_a_damaged_cache_is_built_again(tmp_path, home, builds, name):
     bundle = tiny_bundle(tmp_path)
     Segmenter(bundle, "openvino")
@@ -80,4 +80,5 @@ def test_unsound_graphs_give_one_line(tmp_path, backend):
     for message, bundle in bundles.items():
         with pytest.raises(EngineError, match=message) as raised:
             Segmenter(bundle, backend)
+        assert isinstance(raised.value, ReferenceMismatch) == (message != "failed")
         assert "\n" not in str(raised.value)

@@ -58,6 +58,7 @@ class Manifest(_Record):
     architecture: str
     classes: tuple[str, ...] = Field(min_length=2, max_length=UNLABELLED)
     input_size: tuple[Side, Side]
+    tile_scale: Literal[1, 2] = 1  # wire frames up to this many input sizes a side run in one piece
     stride: Literal[1, 2, 4, 8]  # input pixels per logit
     seamless: bool = False  # the graph joins the left and right edges
     preprocessing: Literal["rgb-uint8"] = "rgb-uint8"  # the graph normalises by itself
@@ -82,6 +83,10 @@ class Manifest(_Record):
     @property
     def row_multiple(self) -> int:
         return row_multiple(self.task)
+
+    @property
+    def tile_size(self) -> tuple[int, int]:
+        return self.tile_scale * self.input_size[0], self.tile_scale * self.input_size[1]
 
     def write(self, folder: Path) -> None:
         fields = self.model_dump(mode="json")

@@ -29,6 +29,10 @@ class EngineError(PanosegError):
     """A runtime is missing, or could not build, load or run an engine."""
 
 
+class WrongOutput(EngineError):
+    """The network ran, and what it gave cannot be logits."""
+
+
 class Engine(Protocol):
     def __call__(self, image: np.ndarray, size: Size) -> Result:
         """Label an (H, W, 3) image at `size`, resizing it if need be. The result belongs to the caller."""
@@ -60,11 +64,11 @@ def size_of(image: np.ndarray) -> Size:
 def check_logits_shape(shape: tuple[int, ...], size: Size, manifest: "Manifest") -> None:
     expected = (1, len(manifest.classes), size[1] // manifest.stride, size[0] // manifest.stride)
     if shape != expected:
-        raise EngineError(f"{manifest.id} gives logits of shape {shape}, not {expected}; export it again")
+        raise WrongOutput(f"{manifest.id} gives logits of shape {shape}, not {expected}; export it again")
 
 
-def not_finite(manifest: "Manifest") -> EngineError:
-    return EngineError(f"{manifest.id} gives NaN or infinite logits; use another model")
+def not_finite(manifest: "Manifest") -> WrongOutput:
+    return WrongOutput(f"{manifest.id} gives NaN or infinite logits; use another model")
 
 
 @contextmanager

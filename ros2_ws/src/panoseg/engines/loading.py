@@ -6,9 +6,8 @@ from pathlib import Path
 
 from panoseg.bundle import Bundle
 from panoseg.engines.agreement import disagreement
-from panoseg.engines.base import Backend, Engine, EngineError, size_of
+from panoseg.engines.base import Backend, Engine, EngineError, WrongOutput, size_of
 from panoseg.engines.cache import CacheEntry
-from panoseg.errors import PanosegError
 from panoseg.home import panoseg_home
 
 _PASSED = "passed"  # holds the precision at which the entry's engine matched the references
@@ -16,7 +15,7 @@ _PASSED = "passed"  # holds the precision at which the entry's engine matched th
 logger = logging.getLogger(__name__)
 
 
-class ReferenceMismatch(PanosegError):
+class ReferenceMismatch(EngineError):
     """Even in fp32, the engine does not reproduce the bundle's reference masks."""
 
 
@@ -38,7 +37,7 @@ def load_checked(bundle: Bundle, backend: Backend, cache: Path | None) -> tuple[
     for precision in reduced:
         try:
             return _build(bundle, backend, precision, entry), precision
-        except (ReferenceMismatch, EngineError) as error:
+        except EngineError as error:
             logger.info("not using %s: %s", precision, error)
     return _build(bundle, backend, full, entry), full
 
@@ -50,7 +49,11 @@ def _build(bundle: Bundle, backend: Backend, precision: str, entry: CacheEntry) 
         on_failure.callback(entry.clear)
         engine = backend.build(bundle, precision, entry)
         on_failure.callback(engine.close)
-        if fault := disagreement([(mask, engine(rgb, size_of(rgb)).mask) for rgb, mask in references], bundle.manifest):
+        try:
+            masks = [(mask, engine(rgb, size_of(rgb)).mask) for rgb, mask in references]
+        except WrongOutput as error:
+            raise ReferenceMismatch(str(error)) from error
+        if fault := disagreement(masks, bundle.manifest):
             raise ReferenceMismatch(
                 f"{bundle.manifest.id} fails its reference frames on {backend.name} in {precision}: {fault}; "
                 "export it again, or try another back end"

@@ -34,12 +34,12 @@ class OpenVINO:
         compiled = network.compile(bundle.manifest.input_size)
         blob = io.BytesIO()
         compiled.export_model(blob)
-        cache.write("compiled", blob.getvalue())
+        cache.write(f"engine-{precision}", blob.getvalue())
         network.add(bundle.manifest.input_size, compiled)
         return CpuEngine(network, bundle.manifest, self._threads)
 
     def load(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
-        blob = cache.read("compiled")
+        blob = cache.read(f"engine-{precision}")
         if blob is None:
             raise EngineError("the cached engine is missing or damaged")
         settings = self._settings(precision)

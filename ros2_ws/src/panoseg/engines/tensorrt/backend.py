@@ -29,7 +29,7 @@ class TensorRT:
         with runtime_errors(f"building {bundle.onnx_path} in TensorRT"):
             plan = self.plan(bundle, precision, cache)
         cache.write("kernels", kernels)
-        cache.write("plan", plan)
+        cache.write(f"engine-{precision}", plan)
         return TensorRTEngine(self.library, self.gpu, bundle.manifest, plan, kernels)
 
     def plan(self, bundle: Bundle, precision: str, cache: CacheEntry) -> bytes:
@@ -40,7 +40,7 @@ class TensorRT:
         return plan
 
     def load(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
-        plan, kernels = cache.read("plan"), cache.read("kernels")
+        plan, kernels = cache.read(f"engine-{precision}"), cache.read("kernels")
         if plan is None or kernels is None:
             raise EngineError("the cached engine is missing or damaged")
         return TensorRTEngine(self.library, self.gpu, bundle.manifest, plan, kernels)

@@ -17,7 +17,7 @@ def size_range(manifest: Manifest) -> tuple[Size, Size, Size]:
     usual = manifest.input_size
     if manifest.task == "panorama":
         return (min(MIN_PANORAMA_WIDTH, usual[0]), GRID), usual, (usual[0], tallest(usual))
-    return (GRID, GRID), usual, usual
+    return (GRID, GRID), usual, manifest.tile_size
 
 
 def input_shape(size: Size) -> tuple[int, ...]:

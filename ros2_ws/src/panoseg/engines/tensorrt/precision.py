@@ -30,7 +30,8 @@ def to_half(model: onnx.ModelProto, fp32_nodes: Collection[str]) -> None:
     graph = model.graph
     inferred = onnx.shape_inference.infer_shapes(model).graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
-    kinds = {value.name: value.type.tensor_type.elem_type for value in (*inferred.value_info, *inferred.output)}
+    values = (*inferred.input, *inferred.value_info, *inferred.output)
+    kinds = {value.name: value.type.tensor_type.elem_type for value in values}
     kinds.update({name: tensor.data_type for name, tensor in weights.items()})
     from_pixels = {INPUT}
     nodes: list[onnx.NodeProto] = []
