@@ -23,7 +23,8 @@ LABEL_FOLDERS = ("labels", "masks", "annotations")
 WIRE_NAMES = re.compile(r"(wire|cable|conductor|(power ?)?line)s?( ?\d+)?")
 VOID_NAMES = ("void", "ignore")
 CLASS_CENTRED_SHARE = 0.5
-WIRE_FRAME_WIDTH = 1024
+# Panoramas and UAV frames show things smaller than large photographs do, so those are shrunk as far as this.
+LEAST_WIDTH = 1024
 
 LabelReader = Callable[[Path, np.ndarray], np.ndarray]  # from the label's path and its image
 logger = logging.getLogger(__name__)
@@ -54,14 +55,13 @@ class LabelledImages:
 
 @dataclass(frozen=True)
 class LabelledCrops:
-    """Random crops; of wires, a `WireSource`. Images wider than `least_width` are also shown shrunk to that."""
+    """Random crops; of wires, a `WireSource`."""
 
     images: LabelledImages
-    least_width: int | None = None
 
     def sample(self, rng: Rng, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         rgb, label = self.images[int(rng.integers(len(self.images)))]
-        zoom = log_uniform(rng, min(0.7, (self.least_width or np.inf) / rgb.shape[1]), 1.4)
+        zoom = log_uniform(rng, min(0.7, LEAST_WIDTH / rgb.shape[1]), 1.4)
         centre = place_of_any_class(rng, label) if rng.random() < CLASS_CENTRED_SHARE else None
         window = random_window(rng, rgb.shape, size, zoom, centre)
         rgb, label = rescale(rgb[window], size), cv2.resize(label[window], size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -78,7 +78,7 @@ def place_of_any_class(rng: Rng, label: np.ndarray, step: int = 3) -> np.ndarray
 
 
 def labelled_wires(folder: Path) -> LabelledCrops:
-    return LabelledCrops(open_labelled(folder, dict.fromkeys(WIRE_CLASSES, ())), WIRE_FRAME_WIDTH)
+    return LabelledCrops(open_labelled(folder, dict.fromkeys(WIRE_CLASSES, ())))
 
 
 def open_labelled(folder: Path, classes: Mapping[str, Sequence[str]], form: str | None = None) -> LabelledImages:
