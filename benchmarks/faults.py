@@ -57,6 +57,11 @@ class Usage(NamedTuple):
         memory = process.memory_info()  # without shared pages: DDS's segments fill up as they are cycled through
         return cls(round((memory.rss - memory.shared) / 1e6, 1), process.num_threads(), process.num_fds())
 
+    @classmethod
+    def median(cls, samples: list["Usage"]) -> "Usage":
+        """One sample depends on how many frames are in flight at that moment."""
+        return cls(*np.median(samples, axis=0).round(1).tolist())
+
 
 @contextmanager
 def filming(probe: Probe, frames: Callable[[int], Any], hz: float | None) -> Iterator[None]:
@@ -93,7 +98,7 @@ def swaps(folder: Path, count: int, hz: float | None = 10) -> dict[str, Any]:
         whole.add(checksum := zlib.crc32(mask_by(bundle, FRAME)))
         probe.wait_for(lambda: checksum in seen, f"a mask by {bundle.manifest.id}")
 
-    spoilers = itertools.cycle(SPOILERS)
+    spoilers, usage = itertools.cycle(SPOILERS), []
     whole.add(zlib.crc32(mask_by(deploy(0), FRAME)))
     with node_and_probe("panorama", store.home, on_mask=lambda mask: seen.add(zlib.crc32(mask.data))) as (node, probe):
         probe.segment(FRAME)
@@ -105,11 +110,11 @@ def swaps(folder: Path, count: int, hz: float | None = 10) -> dict[str, Any]:
                 next(spoilers)(deploy(10_000 + index))
                 store.release()
                 probe.wait_for(lambda: store.state().entries("panorama")[0].status == "refused", "a refusal")
-                if index == 0:  # from here on, two engines are loaded
-                    before = Usage.of(node)
-            after = Usage.of(node)
+                usage.append(Usage.of(node))
         probe.wait_for(lambda: max(probe.sent) in probe.latencies, "the last mask")
     assert seen == whole, "a mask came from no whole model"
+    tenth = max(1, count // 10)
+    before, after = Usage.median(usage[:tenth]), Usage.median(usage[-tenth:])
     missed = len(set(probe.sent) - set(probe.latencies))
     return {
         "swaps": count,
@@ -208,15 +213,15 @@ def soak(folder: Path, minutes: float) -> dict[str, Any]:
             stack.enter_context(filming(probes[task], lambda index, task=task: views[task][index % 50], 10))
         samples: dict[str, list[Usage]] = {task: [] for task in TASKS}
         for _ in range(60):
-            time.sleep(minutes)
+            time.sleep(minutes)  # seconds, sixty times
             for task in TASKS:
                 samples[task].append(Usage.of(nodes[task]))
     return {
         task: {
             "masks": len(probes[task].latencies),
             "frames": len(probes[task].sent),
-            "early": Usage(*np.median(samples[task][6:12], axis=0).tolist()),
-            "late": Usage(*np.median(samples[task][-6:], axis=0).tolist()),
+            "early": Usage.median(samples[task][6:12]),
+            "late": Usage.median(samples[task][-6:]),
         }
         for task in TASKS
     }

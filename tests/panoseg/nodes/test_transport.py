@@ -29,7 +29,7 @@ def test_the_profile_neither_cuts_off_other_hosts_nor_reopens_a_confined_ros(env
 
 def test_the_users_own_settings_stand():
     own = {transport.PROFILE_VARIABLE: "mine.xml", "MALLOC_MMAP_THRESHOLD_": "1"}
-    assert set(transport.large_image_environment(own)) == {"MALLOC_TRIM_THRESHOLD_"}
+    assert set(transport.large_image_environment(own)) == {"MALLOC_TRIM_THRESHOLD_", "MALLOC_ARENA_MAX"}
 
 
 def test_only_large_segments_of_dead_processes_are_freed(tmp_path):

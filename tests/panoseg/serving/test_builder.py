@@ -2,21 +2,28 @@ import sys
 
 import pytest
 
+from panoseg import Segmenter
+from panoseg.bundle import Bundle
 from panoseg.errors import PanosegError
 from panoseg.serving.builder import build_command, run_build
 from panoseg.serving.faults import Interrupted, ProvedWrong
 from tests.support.bundles import tiny_bundle
+from tests.support.serving import blocks
 
 HANG = "import time; time.sleep(600)"
 
 
-def build(bundle, cache):
-    run_build(build_command(bundle.path, "onnxruntime", cache, 1), 120, lambda: False)
+def build(bundle, cache, backend="onnxruntime"):
+    run_build(build_command(bundle.path, backend, cache, None), 120, lambda: False)
 
 
-def test_the_child_fills_the_cache(tmp_path):
-    build(tiny_bundle(tmp_path / "bundle"), tmp_path / "cache")
-    assert any(path.is_file() for path in (tmp_path / "cache").rglob("*"))
+@pytest.mark.parametrize("backend", ["auto", "onnxruntime"])
+def test_after_the_child_the_node_has_nothing_to_build(tmp_path, monkeypatch, backend):
+    bundle = tiny_bundle(tmp_path / "bundle")
+    build(bundle, tmp_path / "cache", backend)
+    monkeypatch.setattr(Bundle, "references", lambda _: pytest.fail("the engine was built and checked again"))
+    with Segmenter(bundle, backend, cache=tmp_path / "cache") as segmenter:
+        assert segmenter(blocks()).mask.shape == (64, 128)
 
 
 def test_a_reference_mismatch_proves_the_bundle_wrong(tmp_path):

@@ -12,9 +12,12 @@ PROFILES = Path(__file__).parent / "dds"
 SEGMENT_BYTES = 128 << 20  # as in the profiles
 SHARED_MEMORY = Path("/dev/shm")
 
-# Without these, glibc maps and unmaps every frame, and the page faults cost more than the copies.
-# 32 MiB holds a 4K RGB frame, and is the most that every glibc accepts.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+_ALLOCATOR = {
+    # Otherwise glibc maps and unmaps every frame, and the page faults cost more than the copies.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),  # a 4K RGB frame, and the most that every glibc accepts
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_ARENA_MAX": "1",  # or each thread keeps a hoard of its own
+}
 _OWN_DDS_SETTINGS = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
 
 

@@ -1,5 +1,6 @@
 """The loaded models: the one that serves and, for a while after a swap, the one that it replaced."""
 
+import ctypes
 import threading
 import time
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class Model:
         with self._lock:
             self._closed = True
             self.segmenter.close()
+        # The launch file keeps glibc from returning freed memory, which suits frames but not an unloaded engine.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Roster:

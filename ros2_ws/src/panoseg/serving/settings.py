@@ -16,17 +16,17 @@ class _Group(BaseModel):
 
 class SwapSettings(_Group):
     hold_topic: str = ""
-    build_timeout_s: float = Field(1800.0, gt=0)
-    retry_after_s: float = Field(30.0, gt=0)
-    latency_budget_ms: float = Field(0.0, ge=0)
-    shadow_frames: int = Field(5, ge=0)
-    probation_frames: int = Field(150, ge=0)
+    build_timeout_s: float = Field(default=1800.0, gt=0)
+    retry_after_s: float = Field(default=30.0, gt=0)
+    latency_budget_ms: float = Field(default=0.0, ge=0)
+    shadow_frames: int = Field(default=5, ge=0)
+    probation_frames: int = Field(default=150, ge=0)
 
 
 class LogSettings(_Group):
     enabled: bool = True
-    budget_gb: float = Field(10.0, gt=0)
-    floor_gb: float = Field(0.0, ge=0)
+    budget_gb: float = Field(default=10.0, gt=0)
+    floor_gb: float = Field(default=0.0, ge=0)
 
 
 class Settings(_Group):
@@ -36,9 +36,9 @@ class Settings(_Group):
     camera: str = ""
     transport: Literal["both", "raw", "compressed"] = "both"
     compressed_topic: str = ""
-    stale_after_s: float = Field(1.5, gt=0)
+    stale_after_s: float = Field(default=1.5, gt=0)
     backend: Literal["auto", "tensorrt", "openvino", "onnxruntime"] = "auto"
-    threads: int = Field(0, ge=0)
+    threads: int = Field(default=0, ge=0)
     swap: SwapSettings = SwapSettings()
     log: LogSettings = LogSettings()
 
@@ -48,7 +48,7 @@ class Settings(_Group):
 
     def flat(self) -> dict[str, Any]:
         """By ROS parameter name, such as `swap.hold_topic`."""
-        values = {}
+        values: dict[str, Any] = {}
         for name, value in self.model_dump().items():
             values |= {f"{name}.{key}": value[key] for key in value} if isinstance(value, dict) else {name: value}
         return values
