@@ -118,7 +118,7 @@ def recover(log: Log) -> None:
     with locked(log.path, fcntl.LOCK_EX | fcntl.LOCK_NB), scratch(log.path.parent) as folder:
         log.info.frames, log.info.recovered = 0, True
         with closing(BagWriter(folder, log.info.topic)) as bag:
-            for frame in read_frames(log.path / BAG_FILE):
+            for frame in read_frames(log.path / BAG_FILE, warn=lambda _: None):  # the cut is no news here
                 if frame.jpeg:
                     bag.write(frame.jpeg, frame.stamp_ns, frame.frame_id)
                     log.info.frames += 1
