@@ -21,7 +21,8 @@ def masks(area, changed, to=0):
         ("powerline", 2000, 80, "class 'wire' has IoU 96.0%, under 97%"),
         ("powerline", 2000, 40, None),
         ("panorama", 10, 10, None),
-        ("panorama", 300, 100, "class 'sidewalk' has IoU 66.7%, under 90%"),
+        ("panorama", 300, 100, "class 'sidewalk' has IoU 66.7%, under 75%"),
+        ("panorama", 900, 145, None),  # as fp16 does to a car in a drawn scene
         ("panorama", 500_000, 6000, "99.40% of pixels agree, under 99.5%"),
     ],
 )

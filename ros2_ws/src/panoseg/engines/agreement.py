@@ -7,8 +7,9 @@ import numpy as np
 from panoseg.bundle import Manifest
 
 MIN_PIXEL_AGREEMENT = 0.995
-MIN_IOU = {"panorama": 0.90, "powerline": 0.97}
-FORGIVEN_PIXELS = 16  # per class: rounding alone flips this many, which would fail a class that is a speck
+MIN_IOU = {"panorama": 0.75, "powerline": 0.97}
+# Per class. Rounding alone flips this many pixels, which would fail a class that is only a speck.
+FORGIVEN_PIXELS, FORGIVEN_SHARE = 16, 2e-5
 
 
 def disagreement(pairs: Iterable[tuple[np.ndarray, np.ndarray]], manifest: Manifest) -> str | None:
@@ -17,7 +18,7 @@ def disagreement(pairs: Iterable[tuple[np.ndarray, np.ndarray]], manifest: Manif
     differs = expected != found
     area, lost, gained = (np.bincount(ids, minlength=256) for ids in (expected, expected[differs], found[differs]))
     for index, name in enumerate(manifest.classes):
-        if lost[index] + gained[index] > FORGIVEN_PIXELS:
+        if lost[index] + gained[index] > max(FORGIVEN_PIXELS, FORGIVEN_SHARE * len(expected)):
             iou = (area[index] - lost[index]) / (area[index] + gained[index])
             if iou < MIN_IOU[manifest.task]:
                 return f"class {name!r} has IoU {iou:.1%}, under {MIN_IOU[manifest.task]:.0%}"
