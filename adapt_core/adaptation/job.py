@@ -12,7 +12,7 @@ from panoseg.bundle import Bundle
 from panoseg.camera import Camera
 from panoseg.errors import PanosegError
 from panoseg.home import panoseg_home
-from panoseg.logs.catalog import newest_flights
+from panoseg.logs.catalog import all_logs, close_open_logs, newest_flights
 from panoseg.logs.log import Log
 from panoseg.store import Store
 from panoseg.tasks import WIRE_CLASSES, Task
@@ -79,11 +79,14 @@ def plan_jobs(options: Namespace) -> list[Job]:
 
 def last_flights(task: Task | None) -> list[Path]:
     flights = newest_flights(panoseg_home())
+    if {log.task for log in all_logs(panoseg_home(), task) if log.is_open} - set(flights):
+        close_open_logs(panoseg_home())  # a first flight that is still going on
+        flights = newest_flights(panoseg_home(), wait_seconds=0)
     paths = [log.path for own_task, logs in flights.items() if task in (None, own_task) for log in logs]
     if not paths:
         raise PanosegError(
             f"{panoseg_home()} has no closed {f'{task} ' if task else ''}log; `panoseg logs pull [--store user@robot]` "
-            "closes and fetches the robot's, or name a bag after --logged-bag"
+            "fetches the robot's, or name a bag after --logged-bag"
         )
     return paths
 

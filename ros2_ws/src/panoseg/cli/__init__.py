@@ -1,0 +1,1 @@
+"""The `panoseg` command. Heavy modules are imported late, so that `--help` is quick."""
