@@ -72,7 +72,7 @@ setup(
         "dev": [
             *TEST,
             "cuda-bindings",
-            "import-linter",
+            "import-linter>=2.18",
             "mypy",
             "nvidia-cuda-nvrtc>=13,<14",
             "pytest-xdist",

@@ -52,7 +52,9 @@ def compare(name: str, method: Method, make_literal: Callable[[], Objective], ro
     difference = max(float(abs(found[term] / expected[term] - 1)) for term in expected)
     timings = [[seconds_of_step(side, method, batch) for side in (method, literal)] for _ in range(rounds + 1)]
     ours, theirs = (1000 * statistics.median(side) for side in zip(*timings[1:], strict=True))
-    return f"| {name}, batch {method.batch_size} | {theirs:.0f} | {ours:.0f} | {theirs / ours:.1f}x | {difference:.0e} |"
+    return (
+        f"| {name}, batch {method.batch_size} | {theirs:.0f} | {ours:.0f} | {theirs / ours:.1f}x | {difference:.0e} |"
+    )
 
 
 def main() -> None:

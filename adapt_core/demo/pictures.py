@@ -3,20 +3,11 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 
+from adapt_core.adaptation.pictures import captioned
 from panoseg.overlay import overlay
-
-FONT = cv2.FONT_HERSHEY_SIMPLEX
-
-
-def captioned(rgb: np.ndarray, text: str, width: int) -> np.ndarray:
-    picture = cv2.resize(rgb, (width, round(width * rgb.shape[0] / rgb.shape[1])), interpolation=cv2.INTER_AREA)
-    bar = np.full((30, width, 3), 255, np.uint8)
-    cv2.putText(bar, text, (6, 21), FONT, 0.6, (30, 30, 30), 1, cv2.LINE_AA)
-    return np.vstack([bar, picture])
 
 
 def save_comparison(

@@ -40,7 +40,7 @@ def mixed(first: np.ndarray | tuple, second: np.ndarray | tuple, share: np.ndarr
 def sky(rng: Rng, rays: np.ndarray, light: Light) -> np.ndarray:
     up = rays[..., 2].clip(0, 1)
     u, v = (2.5 * rays[..., axis] / (up + 0.25) + rng.uniform(0, 64) for axis in (0, 1))
-    clouds = sum(looked_up(NOISE, u * octave, v * octave) / octave for octave in (1, 2.3, 5.1))
+    clouds = np.sum([looked_up(NOISE, u * octave, v * octave) / octave for octave in (1, 2.3, 5.1)], axis=0)
     return mixed(mixed(light.horizon, light.zenith, np.sqrt(up)), (0.97, 0.96, 0.96), (2.5 * clouds - 2.2).clip(0, 0.9))
 
 
@@ -93,7 +93,7 @@ def render(rng: Rng, street: Street, eye: np.ndarray, rays: np.ndarray, light: L
     sunlit[solid] = (normals @ sun).clip(0)
     grain = looked_up(NOISE, 7 * x + 3 * y, 7 * z + 5 * y) - 0.5
     colours *= (1 + grain * np.where(labels == VEGETATION, 0.9, 0.09))[..., None]
-    colours *= np.float32(light.ambient) + np.float32(light.sun) * sunlit[..., None]
+    colours *= np.array(light.ambient, np.float32) + np.array(light.sun, np.float32) * sunlit[..., None]
     picture = mixed(colours, light.horizon, 1 - np.exp(-depth / 260))
     picture = np.where((hit == NOTHING)[..., None], sky(rng, rays, light), picture)
     return cv2.GaussianBlur((255 * picture).clip(0, 255).astype(np.uint8), (3, 3), 0.55), labels

@@ -1,6 +1,7 @@
 """SegFormer (Xie et al., 2021), on its own encoder or on PVTv2's."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -38,7 +39,8 @@ class Decoder(nn.Module):
     def stage_layers(self, fusion: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Per stage, the weight and bias of its projection followed by its columns of `fusion` (deepest first)."""
         columns = fusion.chunk(len(self.projections), dim=1)[::-1]
-        return [(part @ own.weight, part @ own.bias) for part, own in zip(columns, self.projections, strict=True)]
+        projections = cast(Sequence[nn.Linear], self.projections)
+        return [(part @ own.weight, part @ own.bias) for part, own in zip(columns, projections, strict=True)]
 
     def classify(self, stages: Sequence[Tensor], layers: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
         """Logits and features at the first stage's size, from each stage's (B, h, w, C) tokens and linear layer."""

@@ -1,12 +1,14 @@
 """QuadFormer's networks (Rao et al.): a SegFormer run as self and cross streams, and the discriminator."""
 
 import copy
+from collections.abc import Iterable
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from adapt_core.models.mit import Block
+from adapt_core.models.mit import Block, Stage
 from adapt_core.models.segformer import SegFormer
 
 
@@ -35,10 +37,11 @@ class QuadFormer(nn.Module):
 
     def encode(self, images: Tensor, crossed: Tensor, partners: Tensor) -> list[Tensor]:
         """Per stage, (N, h, w, 2C): each self stream beside its cross stream, or beside itself if it has none."""
-        streams, count, stages = self.shared.normalise(images).permute(0, 2, 3, 1), len(images), []
-        for stage in self.shared.stages:
+        streams, count = self.shared.normalise(images).permute(0, 2, 3, 1), len(images)
+        stages: list[Tensor] = []
+        for stage in cast(Iterable[Stage], self.shared.stages):
             streams = stage.merge(streams) if stages else extended(stage.merge(streams), crossed)
-            for block in stage.blocks:
+            for block in cast(Iterable[Block], stage.blocks):
                 streams = quadruple_block(block, streams, crossed, partners)
             streams = stage.norm(streams)
             own = streams[:count]

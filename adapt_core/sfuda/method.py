@@ -31,6 +31,7 @@ PAPER_STEPS, PAPER_RATE, HIGHEST_RATE = 10_000, 6e-5, 3e-4
 SOURCE_RATE, SOURCE_PULL = 1e-7, 0.02
 WEIGHT_DECAY = 1e-4
 GAMMA = 0.1
+STATISTICS = ("running_mean", "running_var")
 # The authors' strips are 512 pixels wide. Narrower ones give labels worse than the source's on the whole panorama.
 VIEW_WIDTH = STRIPS * 512
 
@@ -118,7 +119,7 @@ class Sfuda(Method):
             for own, wanted in ((ours.features, theirs.features), (ours.deep, theirs.deep))
         )
         for name, norm in (("source", self.source.last_batch_norm), ("target", self.model.last_batch_norm)):
-            self.register_buffer(f"{name}_statistics", torch.stack([norm.running_mean, norm.running_var]))
+            self.register_buffer(f"{name}_statistics", torch.stack([*map(norm.get_buffer, STATISTICS)]))
         self.train()
 
     def train(self, mode: bool = True) -> "Sfuda":

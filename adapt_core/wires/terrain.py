@@ -73,8 +73,8 @@ def road_plan(rng: Rng) -> np.ndarray:
     width = lanes * lane + 2 * verge
     asphalt = grey(rng, 45, 185, 0.07)
     plan = surface(rng, (ROAD_LENGTH, width), asphalt, rng.uniform(0.01, 0.08), int(rng.integers(1, 4)))
-    tracks = noise(rng, (4, width), 2) / 128.0
-    plan = cv2.multiply(plan, cv2.merge([cv2.resize(np.uint8(200 * tracks**0.12), plan.shape[1::-1])] * 3), scale=0.005)
+    tracks = (200 * (noise(rng, (4, width), 2) / 128.0) ** 0.12).astype(np.uint8)
+    plan = cv2.multiply(plan, cv2.merge([cv2.resize(tracks, plan.shape[1::-1])] * 3), scale=0.005)
     concrete = surface(rng, (ROAD_LENGTH, verge), grey(rng, 110, 230, 0.06), 0.04)
     joints = int(rng.integers(20, 70))
     concrete[::joints] = concrete[::joints] * rng.uniform(0.6, 1)
