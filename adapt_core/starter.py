@@ -8,8 +8,8 @@ from panoseg.errors import one_line_errors
 
 ENCODER = "timm/resnet18.a1_in1k"
 LICENCE = f"Apache-2.0; its encoder starts from {ENCODER} (Apache-2.0), which was trained on ImageNet-1k"
-DEFAULT_STEPS = 8000
-WARM_UP_SHARE = 0.6
+DEFAULT_STEPS = 12_000
+WARM_UP_SHARE = 0.5
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -27,6 +27,7 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def make_starter(args: argparse.Namespace) -> None:
+    import numpy as np
     import torch
 
     from adapt_core.data.frames import FrameSet
@@ -36,6 +37,7 @@ def make_starter(args: argparse.Namespace) -> None:
     from adapt_core.training.device import process_group
     from adapt_core.training.loop import Schedule
     from adapt_core.wires.recipe import self_train, source_domain, warm_up
+    from adapt_core.wires.source import RenderedWires
     from export.__main__ import DEFAULT_INPUT_SIZES
     from export.bundle import check_destination, export_bundle
     from panoseg.errors import PanosegError
@@ -56,7 +58,9 @@ def make_starter(args: argparse.Namespace) -> None:
     model.licence = LICENCE
     if process_group().is_main_process:
         size = DEFAULT_INPUT_SIZES["powerline"]
-        bundle = export_bundle(model, args.out, task="powerline", input_size=size, frames=frames.spread(8), half=True)
+        # Reference frames travel with a bundle, and this one is made to be passed on, so they are not the log's.
+        scenes = [RenderedWires().sample(np.random.default_rng(seed), size)[0] for seed in range(6)]
+        bundle = export_bundle(model, args.out, task="powerline", input_size=size, frames=scenes, half=True)
         print(f"Exported {bundle.manifest.id} to {bundle.path}")
 
 

@@ -24,8 +24,9 @@ from panoseg.errors import PanosegError
 from panoseg.scaling import network_size
 from panoseg.tasks import Task
 
-CPU_MINUTES: dict[Task, float] = {"panorama": 8.5, "powerline": 17}
-GPU_STEPS, GPU_MINUTES = 10_000, 60
+# Steps and minutes; a run ends at whichever comes first.
+CPU_LIMITS: dict[Task, tuple[int, float]] = {"panorama": (2000, 8.5), "powerline": (2400, 17)}
+GPU_LIMITS = 10_000, 60
 WARM_UP_SHARE = 0.5
 PAPER_WIRE_MODEL = "segformer-b0"
 PAPER_WIRE_FRAMES_ON_CPU = 240
@@ -58,9 +59,8 @@ class Lesson:
 def schedule_for(task: Task, options: Namespace) -> Schedule:
     if options.steps or options.minutes:
         return Schedule(options.steps, options.minutes, options.seed)
-    if training_device().type == "cuda":
-        return Schedule(GPU_STEPS, GPU_MINUTES, options.seed)
-    return Schedule(None, CPU_MINUTES[task], options.seed)
+    steps, minutes = GPU_LIMITS if training_device().type == "cuda" else CPU_LIMITS[task]
+    return Schedule(steps, minutes, options.seed)
 
 
 def default_panorama(lesson: Lesson) -> SegmentationModel:

@@ -1,66 +1,65 @@
-"""Training crops from labelled panoramas."""
+"""Training crops from model-labelled panoramas."""
 
 import cv2
 import numpy as np
 
-from adapt_core.data.augment import Rng, log_uniform, photograph, recolour
+from adapt_core.data.augment import Rng, log_uniform, recolour
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.selftrain.teacher import LABEL_STRIDE
 from adapt_core.training.method import Sample
 
+# Crops are wide bands: attention is global, and small crops would teach it a context that it never meets in flight.
+CROP_PIXELS, TALLEST_CROP = 384 * 1024, 416
+RARE_CLASS_AREA, SHARE_ON_ANCHORS = 0.05, 0.5
+
 
 class PanoramaCrops:
-    def __init__(self, log: LabelledLog, k) -> None:
-        self.log, self.k = log, k
+    """`variety`, from 0 to 1, is how far size and colour are changed. Half the crops seek a class, mostly rare."""
+
+    def __init__(self, log: LabelledLog, variety: float) -> None:
+        self.log, self.variety = log, variety
+        # Mostly smaller than in flight: near objects, whose labels are good, then stand in for far ones.
+        self.zooms = 1 - 0.35 * variety, 1 + 0.15 * variety
         rows, columns, _ = log.read(0, "shares").shape
-        self.height = min(rows, k.ch // LABEL_STRIDE) // 2 * 2
-        self.width = min(columns, k.area // LABEL_STRIDE**2 // self.height) // 8 * 8
-        self.area = np.mean([log.read(index, "area") for index in range(len(log))], axis=0)
-        self.anchors = np.concatenate(
-            [np.insert(log.read(index, "anchors"), 1, index, axis=1) for index in range(len(log))]
-        )
-        counts = np.bincount(self.anchors[:, 0], minlength=len(self.area))
-        chance = (counts.clip(1) ** -0.5 * (self.area < 0.05).clip(0.1))[self.anchors[:, 0]]
-        self.anchor_odds = np.cumsum(chance) / chance.sum()
+        self.height = max(8, int(min(rows * self.zooms[0], TALLEST_CROP // LABEL_STRIDE)) // 2 * 2)
+        self.width = max(8, min(columns, CROP_PIXELS // LABEL_STRIDE**2 // self.height) // 8 * 8)
+        self.class_areas = np.mean([log.read(frame, "area") for frame in range(len(log))], axis=0)
+        self.anchors = np.concatenate([np.insert(log.read(frame, "anchors"), 1, frame, 1) for frame in range(len(log))])
+        counts = np.bincount(self.anchors[:, 0], minlength=len(self.class_areas))
+        odds = (counts.clip(1) ** -0.5 * np.where(self.class_areas < RARE_CLASS_AREA, 1, 0.1))[self.anchors[:, 0]]
+        self.cumulative_odds = np.cumsum(odds)
 
     def __call__(self, rng: Rng) -> Sample:
-        k = self.k
-        image, shares, _ = self.crop(rng, rng.random() < k.rare)
-        if rng.random() < k.paste:
-            other, other_shares, index = self.crop(rng, True)
-            chosen = rng.random(len(self.area)) < k.mix
-            chosen[index] = True
-            share = other_shares[..., chosen].sum(2, dtype=np.uint16).clip(0, 255).astype(np.uint8)
-            cv2.copyTo(other_shares, cv2.compare(share, 90, cv2.CMP_GT), shares)
-            cv2.copyTo(other, cv2.compare(cv2.resize(share, image.shape[1::-1]), 90, cv2.CMP_GT), image)
-        if rng.random() < k.photo:
-            image = photograph(rng, image)
-        return {"image": recolour(rng, image, k.colour), "shares": shares}
-
-    def crop(self, rng: Rng, at_anchor: bool):
-        index, frame, y, x = self.anchors[np.searchsorted(self.anchor_odds, rng.random())]
-        frame = frame if at_anchor else rng.integers(len(self.log))
+        frame, anchor = int(rng.integers(len(self.log))), None
+        if len(self.anchors) and rng.random() < SHARE_ON_ANCHORS:
+            chosen = np.searchsorted(self.cumulative_odds, rng.random() * self.cumulative_odds[-1])
+            frame, anchor = int(self.anchors[chosen, 1]), self.anchors[chosen, 2:]
         image, shares = self.log.read(frame, "image"), self.log.read(frame, "shares")
-        rows, columns = shares.shape[:2]
-        zoom = log_uniform(rng, *self.k.zoom)
-        height, width = round(self.height / zoom), round(self.width / zoom * np.exp(rng.normal(0, self.k.aspect)))
-        if height > rows:
-            height, width = rows, round(width * rows / height)
-        width = min(width, columns)
-        if at_anchor:
-            top, left = y - int(height * rng.uniform(0.25, 0.75)), x - int(width * rng.uniform(0.1, 0.9))
-        else:
-            top, left = rng.integers(-height // 4, rows - 3 * height // 4), rng.integers(columns)
-        top, left = np.clip(top, 0, rows - height), left % columns
+        top, left, height, width = self.window(rng, shares.shape, anchor)
         mirrored = rng.random() < 0.5
 
-        def cut(array, stride):
-            scale = array.shape[0] // rows
-            band = array[top * scale : (top + height) * scale]
-            beyond = max(0, left + width - columns)
-            window = np.concatenate([band[:, left * scale : (left + width) * scale], band[:, : beyond * scale]], 1)
-            size = self.width * stride, self.height * stride
-            window = cv2.resize(window, size)
-            return cv2.flip(window, 1) if mirrored else window
+        def cut(array: np.ndarray, stride: int, interpolation: int) -> np.ndarray:
+            scale = len(array) // len(shares)
+            band = around(array[top * scale : (top + height) * scale], left * scale, width * scale)
+            band = cv2.resize(band, (self.width * stride, self.height * stride), interpolation=interpolation)
+            return cv2.flip(band, 1) if mirrored else band
 
-        return cut(image, LABEL_STRIDE), cut(shares, 1), index
+        image = recolour(rng, cut(image, LABEL_STRIDE, cv2.INTER_AREA), 0.3 + 0.5 * self.variety)
+        return {"image": image, "shares": cut(shares, 1, cv2.INTER_LINEAR)}
+
+    def window(self, rng: Rng, shape: tuple[int, ...], anchor: np.ndarray | None) -> tuple[int, int, int, int]:
+        """Top, left, height and width, in label cells."""
+        rows, columns = shape[:2]
+        height = min(rows, round(self.height / log_uniform(rng, *self.zooms)))
+        width = round(self.width * height / self.height * np.exp(rng.normal(0, 0.08 * self.variety)))
+        if anchor is None:
+            top, left = rng.integers(-height // 4, rows - 3 * height // 4), rng.integers(columns)
+        else:
+            top, left = anchor - (height * rng.uniform(0.25, 0.75), width * rng.uniform(0.1, 0.9))
+        return int(np.clip(top, 0, rows - height)), int(left) % columns, height, width
+
+
+def around(ring: np.ndarray, left: int, width: int) -> np.ndarray:
+    """`width` columns from `left` on, going over the seam as often as it takes."""
+    end, columns = left + width, ring.shape[1]
+    return np.concatenate([ring[:, max(0, left - turn) : end - turn] for turn in range(0, end, columns)], axis=1)

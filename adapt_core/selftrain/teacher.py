@@ -12,17 +12,18 @@ from export.wrapping import WrapLongitude
 from panoseg.engines.base import Size, size_of
 from panoseg.scaling import network_size
 
-# Labels are kept at half the input size; frames at twice it, for zooming in.
-LABEL_STRIDE = 4
-SHARPNESS = 2
+LABEL_STRIDE = 4  # input pixels per label cell
+SHARPNESS = 4
+# Frames at least this much wider than the input are kept at twice its size, so that crops resample as flight does.
 FRAME_ZOOM = 1.5
 ANCHORS_PER_CLASS = 64
+WIDEST_HELPFUL_VIEW = 3072  # beyond it, near objects outgrow the network's field of view
 
 
 def view_widths(input_width: int, frame_width: int) -> list[int]:
     """A pinhole model expects more pixels per degree than a panorama's input has, so the views are larger."""
-    largest = np.clip(frame_width, 2 * input_width, 3 * input_width)
-    return [round(largest * share / 32) * 32 for share in (0.5, 0.7, 1)]
+    largest = max(1.5 * input_width, min(3 * input_width, 1.5 * frame_width, WIDEST_HELPFUL_VIEW))
+    return [round(largest * sixths / 6 / 32) * 32 for sixths in (4, 5, 6)]
 
 
 def resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -30,14 +31,14 @@ def resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def class_shares(teacher: SegmentationModel, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """(h, w, K) uint8 probabilities. Mirrored views are also turned half round, which moves the seam."""
+    """(h, w, K) uint8 shares of each cell. They add up to the teacher's confidence, so doubtful cells count less."""
     fine_shape = 2 * (size[1] // LABEL_STRIDE), 2 * (size[0] // LABEL_STRIDE)
     views = []
-    for width in view_widths(size[0], rgb.shape[1]):
+    for index, width in enumerate(view_widths(size[0], rgb.shape[1])):
         view = resized(rgb, (width, max(32, round(width * size[1] / size[0] / 8) * 8)))
         with WrapLongitude():
-            both = logits_of(teacher, view) + logits_of(teacher, view, mirrored=True)
-        views.append(resize((both / 2).softmax(1), fine_shape))
+            logits = logits_of(teacher, view, mirrored=index == 1)
+        views.append(resize(logits.softmax(1), fine_shape))
     probability = torch.stack(views).mean(0)
     sharpened = probability**SHARPNESS
     shares = functional.avg_pool2d(sharpened * (probability.amax(1, True) / sharpened.sum(1, True)), 2)

@@ -86,7 +86,9 @@ def stencil(shape: tuple[int, ...], segments: Iterable[Segment]) -> np.ndarray:
 def blend(rgb: np.ndarray, layer: np.ndarray, alpha: np.ndarray) -> None:
     """Lay `layer` over `rgb`, in place, by a uint8 alpha."""
     weights = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
-    cv2.add(cv2.multiply(rgb, cv2.bitwise_not(weights), scale=1 / 255), cv2.multiply(layer, weights, scale=1 / 255), rgb)
+    cv2.add(
+        cv2.multiply(rgb, cv2.bitwise_not(weights), scale=1 / 255), cv2.multiply(layer, weights, scale=1 / 255), rgb
+    )
 
 
 @cache

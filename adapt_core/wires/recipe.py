@@ -22,7 +22,7 @@ from adapt_core.wires.teacher import label_frame
 from panoseg.frames.sources import read_frames
 
 MOST_BACKGROUNDS, BACKGROUND_WIDTH = 128, 1600
-ROUNDS = 2
+ROUNDS = 3
 WARM_UP_RATE, TRANSFORMER_WARM_UP_RATE = 1e-3, 5e-4
 # Small CPU batches give noisy gradients.
 ADAPTATION_RATES = {"cuda": 4e-4, "cpu": 2e-4}
