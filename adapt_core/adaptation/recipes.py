@@ -13,7 +13,7 @@ from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model, starting_model
 from adapt_core.models.segformer import SegFormer
 from adapt_core.quadformer.method import QuadFormerMethod
-from adapt_core.selftrain.method import distil
+from adapt_core.selftrain.recipe import distil
 from adapt_core.sfuda.method import Sfuda
 from adapt_core.training.device import training_device
 from adapt_core.training.loop import Schedule, train
@@ -25,7 +25,7 @@ from panoseg.scaling import network_size
 from panoseg.tasks import Task
 
 # Steps and minutes; a run ends at whichever comes first.
-CPU_LIMITS: dict[Task, tuple[int, float]] = {"panorama": (2000, 8.5), "powerline": (2400, 17)}
+CPU_LIMITS: dict[Task, tuple[int, float]] = {"panorama": (1400, 8.5), "powerline": (2400, 17)}
 GPU_LIMITS = 10_000, 60
 WARM_UP_SHARE = 0.5
 PAPER_WIRE_MODEL = "segformer-b0"

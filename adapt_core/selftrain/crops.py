@@ -8,21 +8,19 @@ from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.selftrain.teacher import LABEL_STRIDE
 from adapt_core.training.method import Sample
 
-# Crops are wide bands: attention is global, and small crops would teach it a context that it never meets in flight.
-CROP_PIXELS, TALLEST_CROP = 384 * 1024, 416
 RARE_CLASS_AREA, SHARE_ON_ANCHORS = 0.05, 0.5
 
 
 class PanoramaCrops:
     """`variety`, from 0 to 1, is how far size and colour are changed. Half the crops seek a class, mostly rare."""
 
-    def __init__(self, log: LabelledLog, variety: float) -> None:
+    def __init__(self, log: LabelledLog, tallest: int, pixels: int, variety: float) -> None:
         self.log, self.variety = log, variety
         # Mostly smaller than in flight: near objects, whose labels are good, then stand in for far ones.
         self.zooms = 1 - 0.35 * variety, 1 + 0.15 * variety
         rows, columns, _ = log.read(0, "shares").shape
-        self.height = max(8, int(min(rows * self.zooms[0], TALLEST_CROP // LABEL_STRIDE)) // 2 * 2)
-        self.width = max(8, min(columns, CROP_PIXELS // LABEL_STRIDE**2 // self.height) // 8 * 8)
+        self.height = max(8, int(min(rows * self.zooms[0], tallest // LABEL_STRIDE)) // 2 * 2)
+        self.width = max(8, min(columns, pixels // LABEL_STRIDE**2 // self.height) // 8 * 8)
         self.class_areas = np.mean([log.read(frame, "area") for frame in range(len(log))], axis=0)
         self.anchors = np.concatenate([np.insert(log.read(frame, "anchors"), 1, frame, 1) for frame in range(len(log))])
         counts = np.bincount(self.anchors[:, 0], minlength=len(self.class_areas))

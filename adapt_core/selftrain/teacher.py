@@ -6,6 +6,7 @@ import torch
 from torch.nn import functional
 
 from adapt_core.data.augment import rescale
+from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.models.base import SegmentationModel, resize
 from adapt_core.training.inference import logits_of
 from export.wrapping import WrapLongitude
@@ -17,6 +18,7 @@ SHARPNESS = 4
 # Frames at least this much wider than the input are kept at twice its size, so that crops resample as flight does.
 FRAME_ZOOM = 1.5
 ANCHORS_PER_CLASS = 64
+DOUBTFUL_SHARE, ALWAYS_SURE = 0.3, 230
 WIDEST_HELPFUL_VIEW = 3072  # beyond it, near objects outgrow the network's field of view
 
 
@@ -65,4 +67,18 @@ def label_frame(
     if ignore is not None:
         shares[rescale(ignore.astype(np.uint8), size_of(shares)) > 0] = 0
     image = resized(rgb, (2 * width, 2 * height) if rgb.shape[1] >= FRAME_ZOOM * width else size)
-    return {"image": image, "shares": shares, "anchors": anchors_of(shares), "area": shares.mean((0, 1)) / 255}
+    return described(image, shares)
+
+
+def described(image: np.ndarray, shares: np.ndarray) -> dict[str, np.ndarray]:
+    """With all that training needs to know of the frame without reading it."""
+    confidence, count = shares.sum(2).clip(0, 255).astype(int), shares.shape[2]
+    cells = np.bincount((256 * shares.argmax(2) + confidence)[confidence > 0], minlength=256 * count)
+    summary = {"anchors": anchors_of(shares), "area": shares.mean((0, 1)) / 255, "confidences": cells.reshape(-1, 256)}
+    return {"image": image, "shares": shares, **summary}
+
+
+def confidence_floors(log: LabelledLog) -> np.ndarray:
+    """Per class, the confidence (of 255) below which its most doubtful cells lie."""
+    below = np.sum([log.read(frame, "confidences") for frame in range(len(log))], axis=0).cumsum(1)
+    return (below < DOUBTFUL_SHARE * below[:, -1:]).sum(1).clip(max=ALWAYS_SURE)

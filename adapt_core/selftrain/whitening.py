@@ -1,6 +1,6 @@
 """Fine-tuning with frozen BatchNorm, in coordinates where a step changes every layer's output by the same small share.
 
-A published network can have channels whose mean is 100 times their deviation. Live batch statistics then undo much of
+A published network can have channels whose mean is 100 times their deviation. Live batch statistics undo much of
 what it knows, and with frozen ones a single plain AdamW step can wreck it. So each convolution learns only a change to
 its weights, measured against its centred, whitened input and the deviation of its output.
 """

@@ -3,11 +3,13 @@ import pytest
 import torch
 
 from adapt_core.data.labelled_log import LabelledLog
+from adapt_core.selftrain.averaging import averaged
 from adapt_core.selftrain.crops import PanoramaCrops, around
-from adapt_core.selftrain.method import Distillation, FineTuning, headroom_of, method_for
-from adapt_core.selftrain.teacher import anchors_of, label_frame, view_widths
+from adapt_core.selftrain.method import BANDS, Bold, Careful, probes
+from adapt_core.selftrain.recipe import headroom_of, knows_the_task
+from adapt_core.selftrain.teacher import confidence_floors, described, label_frame, view_widths
 from adapt_core.training.loop import Schedule, train
-from tests.support.methods import batch_of, blotches, responsive_model
+from tests.support.methods import batch_of, blotches, relative_error, responsive_model
 
 CLASSES = ("road", "car", "sky")
 
@@ -31,7 +33,7 @@ def painted(folder):
     shares[20:28, :4] = shares[20:28, -4:] = 0, 0, 255
     log = LabelledLog(folder, 1)
     image = shares.repeat(4, 0).repeat(4, 1)
-    log.write(0, image=image, shares=shares, anchors=anchors_of(shares), area=shares.mean((0, 1)) / 255)
+    log.write(0, **described(image, shares))
     return log
 
 
@@ -53,7 +55,7 @@ def test_columns_go_round_the_seam():
 
 
 def test_crops_keep_labels_on_their_pixels_and_seek_rare_classes(tmp_path):
-    crops = PanoramaCrops(painted(tmp_path), variety=1)
+    crops = PanoramaCrops(painted(tmp_path), *BANDS, variety=1)
     samples = [crops(np.random.default_rng(seed)) for seed in range(100)]
     crops.anchors = crops.anchors[:0]
     by_chance = [crops(np.random.default_rng(seed)) for seed in range(100)]
@@ -65,26 +67,42 @@ def test_crops_keep_labels_on_their_pixels_and_seek_rare_classes(tmp_path):
 
 
 def test_frames_of_other_shapes_fill_the_same_crop(teacher, tmp_path):
-    crops = PanoramaCrops(labelled(tmp_path, teacher, [(384, 192), (128, 32), (200, 150)]), variety=1)
+    crops = PanoramaCrops(labelled(tmp_path, teacher, [(384, 192), (128, 32), (200, 150)]), *BANDS, variety=1)
     assert len({crops(np.random.default_rng(seed))["image"].shape for seed in range(20)}) == 1
 
 
-def test_only_a_network_that_knows_the_task_is_fine_tuned(tmp_path):
-    log, model = painted(tmp_path), responsive_model("efficientvit-b0", CLASSES)
+def test_the_most_doubtful_cells_of_each_class_are_dropped_but_no_sure_ones(tmp_path):
+    shares = np.zeros((30, 10, 3), np.uint8)  # the last ten rows are the body
+    shares[:10, :, 0], shares[10:20, :, 1] = 100 + np.arange(100).reshape(10, 10), 250
+    log = LabelledLog(tmp_path, 1)
+    log.write(0, **described(shares, shares))
+    assert confidence_floors(log).tolist() == [129, 230, 0]
+
+
+def test_a_network_that_disagrees_with_the_teacher_is_a_novice(teacher, tmp_path):
+    log, other = labelled(tmp_path, teacher), responsive_model("efficientvit-b0", CLASSES)
+    shares = probes(log)[1].sum((0, 1, 2))
     with torch.no_grad():
-        model.classifier[1].conv.bias[2] = 1000
-    assert type(method_for(model, log, 1)) is Distillation
-    np.save(tmp_path / "0" / "shares.npy", np.full((256, 512, 3), (0, 0, 255), np.uint8))
-    assert type(method_for(model, log, 1)) is FineTuning
+        other.classifier[1].conv.bias[shares.argmin()] = 1000
+    assert not knows_the_task(other, log)
+    assert knows_the_task(other, labelled(tmp_path / "own", other))
 
 
-def test_fine_tuning_moves_towards_the_labels_and_resumes(teacher, tmp_path):
-    crops = PanoramaCrops(labelled(tmp_path / "labels", teacher), variety=0)
+@pytest.mark.parametrize("make", [lambda model, log: Careful(model, log, 1), Bold], ids=["careful", "bold"])
+def test_training_moves_towards_the_labels_and_resumes(teacher, tmp_path, make):
+    log = labelled(tmp_path / "labels", teacher)
 
     def loss_of(model):
-        method = Distillation(model, crops, 1).eval()
+        method = make(model, log).eval()
         return method(batch_of(method, range(100, 116)))["cross_entropy"].item()
 
-    tuned, resumed = (train(FineTuning(teacher, crops, 1), Schedule(30), tmp_path / "run") for _ in range(2))
+    tuned, resumed = (train(make(teacher, log), Schedule(40), tmp_path / "run") for _ in range(2))
     assert loss_of(tuned) < loss_of(teacher)
     assert loss_of(resumed) == loss_of(tuned)
+
+
+@torch.no_grad()
+def test_averaging_ends_on_each_network_whatever_its_statistics(teacher, tmp_path):
+    images, other = probes(labelled(tmp_path, teacher))[0], responsive_model("efficientvit-b0", CLASSES, seed=1)
+    for share, end in ((0, teacher), (1, other)):
+        assert relative_error(averaged(teacher, other, share, images)(images).logits, end(images).logits) < 1e-3

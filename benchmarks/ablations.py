@@ -1,0 +1,73 @@
+"""The ablations of both papers, with each row exported and scored as it would fly.
+
+    python -m benchmarks.ablations 360sfuda SET --model SOURCE --steps N
+    python -m benchmarks.ablations quadformer SET --backgrounds DIR --warm-up-steps N --steps N
+
+SET is as for gate_table. The same command resumes, and each row's weights stay in --work.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import torch
+
+from adapt_core.body import find_body
+from adapt_core.models.base import SegmentationModel
+from adapt_core.models.loading import load_model, save_model, starting_model
+from adapt_core.quadformer.method import TABLE_4, TABLE_5, QuadFormerMethod
+from adapt_core.sfuda.method import TABLE_IV, Sfuda
+from adapt_core.training.loop import Schedule, train
+from adapt_core.wires.recipe import source_domain, warm_up
+from benchmarks.gate_table import Table
+from export.__main__ import parse_size
+from panoseg.camera import Camera
+from panoseg.engines.base import size_of
+from panoseg.tasks import WIRE_CLASSES
+
+Rows = Iterator[tuple[str, SegmentationModel]]
+
+
+def sfuda_rows(table: Table, args: argparse.Namespace) -> Rows:
+    source, size = load_model(args.model), table.input_size
+    yield "source", source
+    fov, body = Camera().vertical_fov(size_of(table.log[0])), find_body(table.log, size)
+    for losses in reversed(TABLE_IV):
+        name, method = "+".join(losses), Sfuda(source, table.log, size, fov, body, losses=losses, steps=args.steps)
+        yield name, train(method, Schedule(args.steps), args.work / name, name)
+
+
+def quadformer_rows(table: Table, args: argparse.Namespace) -> Rows:
+    source = source_domain(args.backgrounds)
+    warm = warm_up(starting_model(args.model, WIRE_CLASSES), source, Schedule(args.warm_up_steps), args.work)
+    yield "warm-up", warm
+    for settings, name in {settings: name for name, settings in reversed((TABLE_4 | TABLE_5).items())}.items():
+        torch.manual_seed(0)
+        method = QuadFormerMethod(warm, source, table.log, args.work / "labels", settings)
+        yield name, train(method, Schedule(args.steps), args.work / name, name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("method", choices=("360sfuda", "quadformer"))
+    parser.add_argument("set", type=Path)
+    parser.add_argument("--model", default="segformer-b0", help="the source model, or where the warm-up starts")
+    parser.add_argument("--input-size", type=parse_size, help="default: 1024x512, or 1024x576 for wires")
+    parser.add_argument("--backgrounds", type=Path)
+    parser.add_argument("--warm-up-steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--work", type=Path, default=Path("out/ablations"))
+    args = parser.parse_args()
+    args.work /= args.method
+    args.work.mkdir(parents=True, exist_ok=True)
+    rows, size = (sfuda_rows, (1024, 512)) if args.method == "360sfuda" else (quadformer_rows, (1024, 576))
+    table = Table(args.set, args.input_size or size, args.work)
+    torch.manual_seed(0)
+    for name, model in rows(table, args):
+        weights = args.work / f"{name}.safetensors"
+        save_model(model, weights)
+        print(f"| {name} | {table.score(table.bundle(str(weights)))} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
