@@ -90,7 +90,7 @@ def test_wires_adapt_from_the_starter(frames, promoting, tmp_path, recipe, archi
         ((), "no closed log"),
         (("{frames}",), "add --task"),
         (("{frames}/absent", "--task", "panorama"), "does not exist"),
-        (("{frames}", "--task", "panorama", "--out", "{frames}"), "no part of a bundle"),
+        (("{frames}", "--task", "panorama", "--out", "{frames}"), "not just an earlier bundle"),
         (("{frames}", "--task", "panorama", "--model", "powerline-starter"), "is a powerline model"),
         (("{frames}", "--task", "panorama", "--backgrounds", "{frames}"), "for power lines"),
     ],

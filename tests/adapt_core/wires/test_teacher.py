@@ -9,7 +9,7 @@ def probability():
     found = np.zeros((400, 600), np.float32)
     found[100:103, :350] = 0.95  # a wire that fades out at x = 350
     found[250:253, 200:220] = 0.95  # a scrap
-    found[300:303, 100:400] = 0.3  # long, but unsure
+    found[300:303, 100:400] = 0.4  # long, but unsure
     return found
 
 
