@@ -24,6 +24,7 @@ from adapt_core.quadformer.pairing import THUMBNAIL, ssim_pairs
 from adapt_core.sfuda.method import Sfuda
 from adapt_core.training.device import has_fast_bfloat16, training_device
 from adapt_core.training.method import Batch, Method
+from adapt_core.training.pixelwise import cross_entropy
 from adapt_core.wires.source import RenderedWires
 from panoseg.tasks import CITYSCAPES_CLASSES
 from tests.support.literal_quadformer import LiteralQuadFormer
@@ -70,7 +71,8 @@ def main() -> None:
     name = f"360SFUDA++, {source.architecture}, {width}x{height}"
     rows = [compare(name, sfuda, lambda: LiteralSfuda(sfuda, 180), args.rounds)]
 
-    wires, settings = RenderedWires(), Settings(crop=128 if args.small else None, source_pictures=8)
+    wires = RenderedWires()
+    settings = Settings(crop=128 if args.small else None, source_pictures=8, segmentation_loss=cross_entropy)
     frames = [wires.sample(rng, (640, 512))[0]]
     with tempfile.TemporaryDirectory() as folder:
         quad = QuadFormerMethod(responsive_model("segformer-b0"), wires, frames, Path(folder), settings)

@@ -18,8 +18,9 @@ from adapt_core.quadformer.pairs import PairedCrops, label_log, stacked
 from adapt_core.training.device import training_device
 from adapt_core.training.inference import channels_first
 from adapt_core.training.method import Batch, Method
-from adapt_core.training.pixelwise import cross_entropy, labels_of
+from adapt_core.training.pixelwise import labels_of
 from adapt_core.training.prototypes import Prototypes
+from adapt_core.wires.method import wire_loss
 from adapt_core.wires.source import WireSource
 from panoseg.errors import PanosegError
 
@@ -38,7 +39,7 @@ class Settings:
     denoising: bool = True
     ssim_pairing: bool = True
     rate: float = 6e-5
-    segmentation_loss: Callable[[Tensor, Tensor], Tensor] = cross_entropy  # of logits and (B, H, W) labels
+    segmentation_loss: Callable[[Tensor, Tensor], Tensor] = wire_loss  # the warm-up's; printed as cross-entropy
     # These three default to the paper's on a GPU, and to less on a CPU.
     batch_size: int | None = None
     crop: int | None = None

@@ -36,12 +36,16 @@ class WireTraining(Method):
         return [{"params": list(self.model.parameters()), "lr": self.rate, "weight_decay": 0.02}]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        label = batch["label"]
-        logits = self.model(channels_first(batch["image"])).logits.float()
-        margin = resize(logits[:, 1:] - logits[:, :1], label.shape[-2:])[:, 0]
-        known, wire = (label != UNLABELLED).float(), (label == 1).float()
-        cross_entropy = functional.binary_cross_entropy_with_logits(margin, wire, known)
-        found = margin.sigmoid() * known
-        # Wires are 2% of the pixels: Dice keeps "no wire anywhere" from being a good answer.
-        dice = 1 - (2 * (found * wire).sum() + 1) / (found.sum() + wire.sum() + 1)
-        return {"cross_entropy": 4 * cross_entropy, "dice": dice}
+        return {"segmentation": wire_loss(self.model(channels_first(batch["image"])).logits, batch["label"])}
+
+
+def wire_loss(logits: Tensor, label: Tensor) -> Tensor:
+    """Of (B, 2, h, w) logits and (B, H, W) labels."""
+    logits = logits.float()
+    margin = resize(logits[:, 1:] - logits[:, :1], label.shape[-2:])[:, 0]
+    known, wire = (label != UNLABELLED).float(), (label == 1).float()
+    cross_entropy = functional.binary_cross_entropy_with_logits(margin, wire, known)
+    found = margin.sigmoid() * known
+    # Wires are 2% of the pixels: Dice keeps "no wire anywhere" from being a good answer.
+    dice = 1 - (2 * (found * wire).sum() + 1) / (found.sum() + wire.sum() + 1)
+    return 4 * cross_entropy + dice

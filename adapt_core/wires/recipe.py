@@ -18,7 +18,7 @@ from adapt_core.training.loop import Schedule, train
 from adapt_core.wires.logged import LoggedWires
 from adapt_core.wires.method import WireTraining
 from adapt_core.wires.source import Mixture, RenderedWires, WireSource
-from adapt_core.wires.teacher import label_frame
+from adapt_core.wires.teacher import LIKELY, label_frame
 from panoseg.frames.sources import read_frames
 
 MOST_BACKGROUNDS, BACKGROUND_WIDTH = 128, 1600
@@ -27,6 +27,8 @@ WARM_UP_RATE, TRANSFORMER_WARM_UP_RATE = 1e-3, 5e-4
 # Small CPU batches give noisy gradients.
 ADAPTATION_RATES = {"cuda": 4e-4, "cpu": 2e-4}
 LOGGED_SHARE = 0.65
+# Masks come out wider than their labels. Only the last round narrows the labels, so that this does not add up.
+LAST_OUTLINE = 0.7
 
 
 def source_domain(backgrounds: Path | None, labelled: Path | None = None) -> WireSource:
@@ -64,7 +66,7 @@ def self_train(
     for number in range(1, rounds + 1):
         part, pictures = schedule.part(1 / rounds, seed_offset=number), source
         if frames is not None:
-            labeller = partial(label_frame, as_teacher(teacher), ignore)
+            labeller = partial(label_frame, as_teacher(teacher), ignore, LAST_OUTLINE if number == rounds else LIKELY)
             log, part = label_in_time(frames, labeller, part, folder / f"labels-{number}")
             pictures = Mixture(LoggedWires(log), source, LOGGED_SHARE)
         model = train(WireTraining(model, pictures, rate), part, folder / f"round-{number}", f"round {number}")

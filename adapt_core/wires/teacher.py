@@ -27,18 +27,19 @@ def wire_probability(teacher: SegmentationModel, rgb: np.ndarray) -> np.ndarray:
     return torch.cat(views).mean(0)[0].cpu().numpy()
 
 
-def wire_label(probability: np.ndarray) -> np.ndarray:
+def wire_label(probability: np.ndarray, outline: float = LIKELY) -> np.ndarray:
     """Long, sure finds are wires. Short ones are background, unless they lie where a found wire would go on.
 
     All between is left unlabelled, as is the whole line of each wire, so that its faint parts are never denied.
+    A wire ends where the probability falls to `outline`.
     """
     scale = min(600, *probability.shape)
     cores, _ = long_pieces(probability > SURE, LONG * scale)
-    wire = (probability > LIKELY) & grown(cores, 2)
+    wire = (probability > outline) & grown(cores, 2)
     long, cut_off = long_pieces(probability > POSSIBLE, SHORT * scale)
     doubtful = grown(long | (cut_off & (probability > SURE)), 1) | corridors(wire, scale)
     # The pixels that border a wire stay background, or nothing would keep wires from growing wider.
-    label = np.where(doubtful & ~(grown(wire, 2) & (probability <= LIKELY)), UNLABELLED, 0).astype(np.uint8)
+    label = np.where(doubtful & ~(grown(wire, 2) & (probability <= outline)), UNLABELLED, 0).astype(np.uint8)
     label[wire] = 1
     return label
 
@@ -66,8 +67,10 @@ def corridors(wire: np.ndarray, scale: int) -> np.ndarray:
     return drawn > 0
 
 
-def label_frame(teacher: SegmentationModel, ignore: np.ndarray | None, rgb: np.ndarray) -> dict[str, np.ndarray]:
-    label = wire_label(wire_probability(teacher, rgb))
+def label_frame(
+    teacher: SegmentationModel, ignore: np.ndarray | None, outline: float, rgb: np.ndarray
+) -> dict[str, np.ndarray]:
+    label = wire_label(wire_probability(teacher, rgb), outline)
     if ignore is not None:
         label[rescale(ignore.astype(np.uint8), label.shape[::-1]) > 0] = UNLABELLED
     return {"image": rgb, "label": label}

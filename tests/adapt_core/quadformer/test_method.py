@@ -7,6 +7,7 @@ from torch.testing import assert_close
 from adapt_core.models.segformer import SegFormer
 from adapt_core.quadformer.method import PAPER, TABLE_4, TABLE_5, QuadFormerMethod
 from adapt_core.training.loop import Schedule, train
+from adapt_core.training.pixelwise import cross_entropy
 from panoseg.errors import PanosegError
 from tests.support import literal_quadformer as literal
 from tests.support.methods import Lines, batch_of, blotches, gradients, relative_error, responsive_model
@@ -32,7 +33,7 @@ def paired(method, self_paired=(False, False)):
 
 
 def test_a_step_equals_the_literal_equations(build):
-    method = build(crop=128)
+    method = build(replace(PAPER, segmentation_loss=cross_entropy), crop=128)
     method.share_done = 0.01
     expected_step = literal.LiteralQuadFormer(method, momentum=0.9999**800)
     batch = paired(method, (False, True))

@@ -25,6 +25,14 @@ def test_what_may_be_a_wire_is_never_taught_as_background():
     assert (label[300:303, 100:400] == 255).all()
 
 
+def test_a_higher_outline_narrows_a_wire_and_its_border_stays_background():
+    found = probability()
+    found[103, :350] = 0.6
+    assert (wire_label(found)[103, :350] == 1).all()
+    narrow = wire_label(found, outline=0.7)
+    assert (narrow[100:103, :350] == 1).all() and not narrow[103, :350].any()
+
+
 def test_a_frame_with_no_wire_is_all_background():
     assert not wire_label(np.zeros((64, 64), np.float32)).any()
 
