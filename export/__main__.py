@@ -98,7 +98,6 @@ def run(args: argparse.Namespace) -> None:
         from panoseg.remote import deploy
 
         deploy(bundle, args.deploy or None)
-        print(f"Deployed it to {args.deploy or 'the local store'}")
 
 
 if __name__ == "__main__":

@@ -34,13 +34,13 @@ DISCRIMINATOR_RATE = 1e-4
 class Settings:
     cross_source: bool = True
     cross_target: bool = True
-    target_weight: float = 1.0  # beta 1, printed as 0.1
+    target_weight: float = 0.1  # beta 1
     adversarial_weight: float = 0.001  # beta 2, printed as 1
     denoising: bool = True
     ssim_pairing: bool = True
-    rate: float = 6e-5
     segmentation_loss: Callable[[Tensor, Tensor], Tensor] = wire_loss  # the warm-up's; printed as cross-entropy
-    # These three default to the paper's on a GPU, and to less on a CPU.
+    # These four default to the paper's on a GPU, and to what suits a short run on a CPU.
+    rate: float | None = None
     batch_size: int | None = None
     crop: int | None = None
     source_pictures: int | None = None
@@ -81,8 +81,9 @@ class QuadFormerMethod(Method):
         if not isinstance(warm_model, SegFormer):
             raise PanosegError(f"QuadFormer needs a SegFormer or PVTv2, not {warm_model.architecture}; change --model")
         self.settings = settings
-        batch_size, crop, pictures = (8, 512, 7000) if training_device().type == "cuda" else (2, 256, 1000)
-        self.batch_size = settings.batch_size or batch_size
+        on_gpu = training_device().type == "cuda"
+        rate, batch_size, crop, pictures = (6e-5, 8, 512, 7000) if on_gpu else (3e-4, 2, 256, 1000)
+        self.rate, self.batch_size = settings.rate or rate, settings.batch_size or batch_size
         log = label_log(warm_model, frames, folder)
         self.sampler = PairedCrops(
             source, settings.source_pictures or pictures, frames, log, settings.crop or crop, settings.ssim_pairing
@@ -104,7 +105,7 @@ class QuadFormerMethod(Method):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         return [
-            {"params": list(self.network.parameters()), "lr": self.settings.rate, "weight_decay": WEIGHT_DECAY},
+            {"params": list(self.network.parameters()), "lr": self.rate, "weight_decay": WEIGHT_DECAY},
             {"params": list(self.discriminator.parameters()), "lr": DISCRIMINATOR_RATE, "weight_decay": 0.0},
         ]
 

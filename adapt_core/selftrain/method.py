@@ -10,7 +10,6 @@ from torch import Tensor
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.segformer import SegFormer
-from adapt_core.selftrain.averaging import batch_norms
 from adapt_core.selftrain.crops import PanoramaCrops
 from adapt_core.selftrain.teacher import confidence_floors
 from adapt_core.selftrain.whitening import Whitened
@@ -18,6 +17,7 @@ from adapt_core.training.device import training_device
 from adapt_core.training.inference import as_teacher, channels_first
 from adapt_core.training.method import Batch, Method
 from adapt_core.training.pixelwise import per_pixel
+from adapt_core.training.statistics import batch_norms
 
 # Height and pixels. Attention is global, so only wide bands give it the context that it meets in flight.
 BANDS, PATCHES = (416, 384 * 1024), (256, 256 * 384)

@@ -9,13 +9,13 @@ import torch
 from adapt_core.data.frames import FrameSet
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.models.base import SegmentationModel
-from adapt_core.selftrain.averaging import averaged
 from adapt_core.selftrain.method import Bold, Careful, probes
 from adapt_core.selftrain.teacher import label_frame
 from adapt_core.training.inference import as_teacher
 from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
 from adapt_core.training.pixelwise import labels_of
+from adapt_core.training.statistics import averaged
 from panoseg.engines.base import Size, size_of
 from panoseg.scaling import network_size
 

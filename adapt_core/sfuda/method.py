@@ -19,6 +19,7 @@ from adapt_core.training.inference import channels_first
 from adapt_core.training.method import Batch, Method, Sample
 from adapt_core.training.pixelwise import cross_entropy, labels_of
 from adapt_core.training.prototypes import Prototypes, pool_by_label
+from adapt_core.training.statistics import restate
 from panoseg.errors import PanosegError
 from panoseg.scaling import scale_frame
 from panoseg.tasks import UNLABELLED
@@ -31,6 +32,7 @@ PAPER_STEPS, PAPER_RATE, HIGHEST_RATE = 10_000, 6e-5, 3e-4
 SOURCE_RATE, SOURCE_PULL = 1e-7, 0.02
 WEIGHT_DECAY = 1e-4
 GAMMA = 0.1
+PROBE_FRAMES = 4
 STATISTICS = ("running_mean", "running_var")
 # The authors' strips are 512 pixels wide. Narrower ones give labels worse than the source's on the whole panorama.
 VIEW_WIDTH = STRIPS * 512
@@ -120,6 +122,10 @@ class Sfuda(Method):
         )
         for name, norm in (("source", self.source.last_batch_norm), ("target", self.model.last_batch_norm)):
             self.register_buffer(f"{name}_statistics", torch.stack([*map(norm.get_buffer, STATISTICS)]))
+        if not student:
+            # Training normalises by the panoramas' own statistics. Unprepared, that switch alone costs ten points.
+            images = np.stack([self.sampler(np.random.default_rng(seed))["image"] for seed in range(PROBE_FRAMES)])
+            self.model = restate(self.model, channels_first(torch.tensor(images)), keep_function=True)
         self.train()
 
     def train(self, mode: bool = True) -> "Sfuda":

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 from adapt_core.data.labelled_log import LabelledLog
-from adapt_core.selftrain.averaging import averaged
 from adapt_core.selftrain.crops import PanoramaCrops, around
 from adapt_core.selftrain.method import BANDS, Bold, Careful, probes
 from adapt_core.selftrain.recipe import headroom_of, knows_the_task
 from adapt_core.selftrain.teacher import confidence_floors, described, label_frame, view_widths
 from adapt_core.training.loop import Schedule, train
+from adapt_core.training.statistics import averaged
 from tests.support.methods import batch_of, blotches, relative_error, responsive_model
 
 CLASSES = ("road", "car", "sky")

@@ -1,4 +1,4 @@
-"""Averaging the weights of two networks that were trained from the same start."""
+"""Moving BatchNorm's statistics to other images, and averaging networks whose statistics differ."""
 
 import copy
 from contextlib import ExitStack
