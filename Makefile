@@ -10,8 +10,9 @@ EXTRAS := $(if $(ROS_DISTRO),workstation,workstation$(comma)ros),dev
 demo: install
 	$(BIN)/python -m adapt_core.demo
 
+# Two workers with two torch threads each would fight over two cores.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
