@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model, starting_model
 from adapt_core.models.segformer import SegFormer
 from adapt_core.quadformer.method import QuadFormerMethod
-from adapt_core.selftrain.recipe import distil
+from adapt_core.selftrain.recipe import BOLD_SHARE, distil, has_headroom
 from adapt_core.sfuda.method import Sfuda
 from adapt_core.training.device import training_device
 from adapt_core.training.loop import Schedule, train
@@ -25,7 +25,7 @@ from panoseg.scaling import network_size
 from panoseg.tasks import Task
 
 # Steps and minutes; a run ends at whichever comes first.
-CPU_LIMITS: dict[Task, tuple[int, float]] = {"panorama": (1400, 8.5), "powerline": (2400, 17)}
+CPU_LIMITS: dict[Task, tuple[int, float]] = {"panorama": (1300, 8.5), "powerline": (2400, 17)}
 GPU_LIMITS = 10_000, 60
 WARM_UP_SHARE = 0.5
 PAPER_WIRE_MODEL = "segformer-b0"
@@ -66,7 +66,11 @@ def schedule_for(task: Task, options: Namespace) -> Schedule:
 def default_panorama(lesson: Lesson) -> SegmentationModel:
     """The original teaches every round, so that one round's mistakes do not become the next one's labels."""
     teacher, model = load_model(lesson.lineage.original.path), lesson.student() or lesson.parent()
-    return distil(teacher, model, lesson.frames, lesson.input_size, lesson.ignore, lesson.schedule, lesson.folder)
+    schedule, options = lesson.schedule, lesson.options
+    is_chosen = options.steps or options.minutes
+    if not (is_chosen or options.student or has_headroom(size_of(lesson.frames[0]), lesson.input_size)):
+        schedule = replace(schedule, steps=schedule.part(1 - BOLD_SHARE).steps)  # a longer careful run gains nothing
+    return distil(teacher, model, lesson.frames, lesson.input_size, lesson.ignore, schedule, lesson.folder)
 
 
 def paper_panorama(lesson: Lesson) -> SegmentationModel:

@@ -39,7 +39,11 @@ class SegmentationModel(nn.Module):
 
     @property
     def last_batch_norm(self) -> nn.BatchNorm2d:
-        return [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)][-1]
+        return batch_norms(self)[-1]
+
+
+def batch_norms(model: nn.Module) -> list[nn.BatchNorm2d]:
+    return [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:

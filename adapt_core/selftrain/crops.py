@@ -12,15 +12,18 @@ RARE_CLASS_AREA, SHARE_ON_ANCHORS = 0.05, 0.5
 
 
 class PanoramaCrops:
-    """`variety`, from 0 to 1, is how far size and colour are changed. Half the crops seek a class, mostly rare."""
+    """Half the crops seek a class, mostly a rare one. With no `widest` they go all the way round.
 
-    def __init__(self, log: LabelledLog, tallest: int, pixels: int, variety: float) -> None:
+    `variety`, from 0 to 1, is how far size and colour are changed.
+    """
+
+    def __init__(self, log: LabelledLog, tallest: int, widest: int | None = None, variety: float = 0) -> None:
         self.log, self.variety = log, variety
         # Mostly smaller than in flight: near objects, whose labels are good, then stand in for far ones.
         self.zooms = 1 - 0.35 * variety, 1 + 0.15 * variety
         rows, columns, _ = log.read(0, "shares").shape
         self.height = max(8, int(min(rows * self.zooms[0], tallest // LABEL_STRIDE)) // 2 * 2)
-        self.width = max(8, min(columns, pixels // LABEL_STRIDE**2 // self.height) // 8 * 8)
+        self.width = min(columns, widest // LABEL_STRIDE) if widest else columns
         self.class_areas = np.mean([log.read(frame, "area") for frame in range(len(log))], axis=0)
         self.anchors = np.concatenate([np.insert(log.read(frame, "anchors"), 1, frame, 1) for frame in range(len(log))])
         counts = np.bincount(self.anchors[:, 0], minlength=len(self.class_areas))

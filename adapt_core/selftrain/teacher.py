@@ -3,11 +3,13 @@
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from adapt_core.data.augment import rescale
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.models.base import SegmentationModel, resize
+from adapt_core.selftrain.outlines import fit_to_image
 from adapt_core.training.inference import logits_of
 from export.wrapping import WrapLongitude
 from panoseg.engines.base import Size, size_of
@@ -20,28 +22,43 @@ FRAME_ZOOM = 1.5
 ANCHORS_PER_CLASS = 64
 DOUBTFUL_SHARE, ALWAYS_SURE = 0.3, 230
 WIDEST_HELPFUL_VIEW = 3072  # beyond it, near objects outgrow the network's field of view
+# Zoom across and down. Poles need columns; more rows only make sky and walls outgrow the field of view.
+VIEWS = (0.67, 0.67), (1.0, 0.75), (1.33, 0.73)
 
 
-def view_widths(input_width: int, frame_width: int) -> list[int]:
-    """A pinhole model expects more pixels per degree than a panorama's input has, so the views are larger."""
-    largest = max(1.5 * input_width, min(3 * input_width, 1.5 * frame_width, WIDEST_HELPFUL_VIEW))
-    return [round(largest * sixths / 6 / 32) * 32 for sixths in (4, 5, 6)]
+def teacher_zoom(input_width: int, frame_width: int) -> float:
+    """A pinhole model expects more pixels per degree than a panorama's input has, so its views are larger."""
+    return max(1.5, min(3, 1.5 * frame_width / input_width, WIDEST_HELPFUL_VIEW / input_width))
+
+
+def view_sizes(input_size: Size, frame_width: int) -> list[Size]:
+    (width, height), zoom = input_size, teacher_zoom(input_size[0], frame_width)
+    return [
+        (round(zoom * across * width / 32) * 32, max(32, round(zoom * down * height / 8) * 8)) for across, down in VIEWS
+    ]
 
 
 def resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if size[0] < rgb.shape[1] else cv2.INTER_CUBIC)
+    shrinks = size[0] <= rgb.shape[1] and size[1] <= rgb.shape[0]
+    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
 
 
-def class_shares(teacher: SegmentationModel, rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """(h, w, K) uint8 shares of each cell. They add up to the teacher's confidence, so doubtful cells count less."""
+def probabilities(teacher: SegmentationModel, gains: np.ndarray, rgb: np.ndarray, size: Size) -> Tensor:
+    """(1, K, h, w), at half the label stride."""
     fine_shape = 2 * (size[1] // LABEL_STRIDE), 2 * (size[0] // LABEL_STRIDE)
     views = []
-    for index, width in enumerate(view_widths(size[0], rgb.shape[1])):
-        view = resized(rgb, (width, max(32, round(width * size[1] / size[0] / 8) * 8)))
+    for index, view_size in enumerate(view_sizes(size, rgb.shape[1])):
+        view = cv2.transform(resized(rgb, view_size), np.diag(gains))
         with WrapLongitude():
             logits = logits_of(teacher, view, mirrored=index == 1)
         views.append(resize(logits.softmax(1), fine_shape))
     probability = torch.stack(views).mean(0)
+    is_enlarged = teacher_zoom(size[0], rgb.shape[1]) * size[0] > rgb.shape[1]
+    return fit_to_image(probability, rgb) if is_enlarged else probability
+
+
+def class_shares(probability: Tensor) -> np.ndarray:
+    """(h, w, K) uint8 shares of each cell. They add up to the teacher's confidence, so doubtful cells count less."""
     sharpened = probability**SHARPNESS
     shares = functional.avg_pool2d(sharpened * (probability.amax(1, True) / sharpened.sum(1, True)), 2)
     return (255 * shares[0]).round().byte().permute(1, 2, 0).cpu().numpy()
@@ -60,10 +77,10 @@ def anchors_of(shares: np.ndarray) -> np.ndarray:
 
 
 def label_frame(
-    teacher: SegmentationModel, input_size: Size, ignore: np.ndarray | None, rgb: np.ndarray
+    teacher: SegmentationModel, gains: np.ndarray, input_size: Size, ignore: np.ndarray | None, rgb: np.ndarray
 ) -> dict[str, np.ndarray]:
     width, height = size = network_size(size_of(rgb), input_size)
-    shares = class_shares(teacher, rgb, size)
+    shares = class_shares(probabilities(teacher, gains, rgb, size))
     if ignore is not None:
         shares[rescale(ignore.astype(np.uint8), size_of(shares)) > 0] = 0
     image = resized(rgb, (2 * width, 2 * height) if rgb.shape[1] >= FRAME_ZOOM * width else size)

@@ -125,7 +125,7 @@ class Sfuda(Method):
         if not student:
             # Training normalises by the panoramas' own statistics. Unprepared, that switch alone costs ten points.
             images = np.stack([self.sampler(np.random.default_rng(seed))["image"] for seed in range(PROBE_FRAMES)])
-            self.model = restate(self.model, channels_first(torch.tensor(images)), keep_function=True)
+            self.model = restate(self.model, channels_first(torch.tensor(images)))
         self.train()
 
     def train(self, mode: bool = True) -> "Sfuda":

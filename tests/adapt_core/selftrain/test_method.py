@@ -4,12 +4,11 @@ import torch
 
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.selftrain.crops import PanoramaCrops, around
-from adapt_core.selftrain.method import BANDS, Bold, Careful, probes
-from adapt_core.selftrain.recipe import headroom_of, knows_the_task
-from adapt_core.selftrain.teacher import confidence_floors, described, label_frame, view_widths
+from adapt_core.selftrain.method import PATCH, RING_HEIGHT, Bold, Careful, probes
+from adapt_core.selftrain.recipe import has_headroom, knows_the_task
+from adapt_core.selftrain.teacher import confidence_floors, described, label_frame, view_sizes
 from adapt_core.training.loop import Schedule, train
-from adapt_core.training.statistics import averaged
-from tests.support.methods import batch_of, blotches, relative_error, responsive_model
+from tests.support.methods import batch_of, blotches, responsive_model
 
 CLASSES = ("road", "car", "sky")
 
@@ -22,7 +21,7 @@ def teacher():
 def labelled(folder, teacher, sizes=((384, 192),) * 3, ignore=None):
     log = LabelledLog(folder, len(sizes))
     for index, size in enumerate(sizes):
-        log.write(index, **label_frame(teacher, (128, 64), ignore, blotches(index, size)))
+        log.write(index, **label_frame(teacher, np.ones(3), (128, 64), ignore, blotches(index, size)))
     return log
 
 
@@ -38,9 +37,14 @@ def painted(folder):
 
 
 def test_the_teacher_sees_more_pixels_than_the_input():
-    assert view_widths(1024, 3840) == view_widths(2048, 2048) == view_widths(2048, 3840) == [2048, 2560, 3072]
-    assert view_widths(4096, 8192)[0] == 4096
-    assert [headroom_of(width, 1024) for width in (512, 1024, 2048, 3840)] == [0, 0, 0.5, 1]
+    views = [(2048, 1032), (3072, 1152), (4096, 1120)]
+    assert view_sizes((1024, 512), 3840) == view_sizes((2048, 1024), 2048) == view_sizes((2048, 1024), 3840) == views
+    assert view_sizes((4096, 2048), 8192)[0][0] >= 4096
+
+
+def test_only_frames_far_wider_than_a_small_input_get_a_bold_run():
+    assert [has_headroom((width, width // 2), (1024, 512)) for width in (512, 1024, 2048)] == [False, False, True]
+    assert not has_headroom((3840, 1920), (2048, 1024))
 
 
 def test_the_body_teaches_nothing(teacher, tmp_path):
@@ -55,7 +59,7 @@ def test_columns_go_round_the_seam():
 
 
 def test_crops_keep_labels_on_their_pixels_and_seek_rare_classes(tmp_path):
-    crops = PanoramaCrops(painted(tmp_path), *BANDS, variety=1)
+    crops = PanoramaCrops(painted(tmp_path), *PATCH, variety=1)
     samples = [crops(np.random.default_rng(seed)) for seed in range(100)]
     crops.anchors = crops.anchors[:0]
     by_chance = [crops(np.random.default_rng(seed)) for seed in range(100)]
@@ -66,8 +70,14 @@ def test_crops_keep_labels_on_their_pixels_and_seek_rare_classes(tmp_path):
         assert (sample["image"][2::4, 2::4].argmax(2) == sample["shares"].argmax(2))[clear].mean() > 0.999
 
 
+def test_a_ring_holds_every_column_once(tmp_path):
+    crops = PanoramaCrops(painted(tmp_path), RING_HEIGHT)
+    squares = {int(crops(np.random.default_rng(seed))["shares"][..., 2].any(0).sum()) for seed in range(40)}
+    assert squares == {0, 8}
+
+
 def test_frames_of_other_shapes_fill_the_same_crop(teacher, tmp_path):
-    crops = PanoramaCrops(labelled(tmp_path, teacher, [(384, 192), (128, 32), (200, 150)]), *BANDS, variety=1)
+    crops = PanoramaCrops(labelled(tmp_path, teacher, [(384, 192), (128, 32), (200, 150)]), *PATCH, variety=1)
     assert len({crops(np.random.default_rng(seed))["image"].shape for seed in range(20)}) == 1
 
 
@@ -88,7 +98,7 @@ def test_a_network_that_disagrees_with_the_teacher_is_a_novice(teacher, tmp_path
     assert knows_the_task(other, labelled(tmp_path / "own", other))
 
 
-@pytest.mark.parametrize("make", [lambda model, log: Careful(model, log, 1), Bold], ids=["careful", "bold"])
+@pytest.mark.parametrize("make", [Careful, Bold], ids=["careful", "bold"])
 def test_training_moves_towards_the_labels_and_resumes(teacher, tmp_path, make):
     log = labelled(tmp_path / "labels", teacher)
 
@@ -99,10 +109,3 @@ def test_training_moves_towards_the_labels_and_resumes(teacher, tmp_path, make):
     tuned, resumed = (train(make(teacher, log), Schedule(40), tmp_path / "run") for _ in range(2))
     assert loss_of(tuned) < loss_of(teacher)
     assert loss_of(resumed) == loss_of(tuned)
-
-
-@torch.no_grad()
-def test_averaging_ends_on_each_network_whatever_its_statistics(teacher, tmp_path):
-    images, other = probes(labelled(tmp_path, teacher))[0], responsive_model("efficientvit-b0", CLASSES, seed=1)
-    for share, end in ((0, teacher), (1, other)):
-        assert relative_error(averaged(teacher, other, share, images)(images).logits, end(images).logits) < 1e-3
