@@ -35,10 +35,24 @@ def scale_frame(rgb: np.ndarray, size: Size, share: Share = alone) -> np.ndarray
         return np.ascontiguousarray(rgb)
     if width < size[0] or height < size[1]:
         return cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
-    periods = width // math.gcd(width, size[0]), height // math.gcd(height, size[1])
-    if max(periods) > MAX_PERIOD or (width % size[0] == 0 and height % size[1] == 0):
-        return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
-    return _shrink_periodic(rgb, size, share)
+    if has_short_period((width, height), size):
+        return _shrink_periodic(rgb, size, share)
+    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
+
+
+def has_short_period(frame: Size, size: Size) -> bool:
+    """Whether this is a shrinking whose weights soon repeat. OpenCV is quick by itself at whole factors."""
+    sides = list(zip(frame, size, strict=True))
+    repeats_soon = all(old >= new and old // math.gcd(old, new) <= MAX_PERIOD for old, new in sides)
+    return repeats_soon and any(old % new for old, new in sides)
+
+
+def area_overlaps(source: int, target: int, channels: int) -> np.ndarray:
+    """For one period, the overlap of each source value (columns) with each target value (rows), in whole units."""
+    repeats = math.gcd(source, target)
+    source, target = source // repeats, target // repeats
+    overlap = np.eye(source).repeat(target, axis=0).reshape(target, source, source).sum(axis=1)
+    return np.kron(overlap, np.eye(channels)).astype(np.float32)
 
 
 def scale_result(result: Result, size: Size) -> Result:
@@ -76,8 +90,5 @@ def _shrink_periodic(rgb: np.ndarray, size: Size, share: Share) -> np.ndarray:
 
 
 def _area_weights(source: int, target: int, channels: int) -> np.ndarray:
-    """For one period, the share of each source value (columns) in each target value (rows)."""
-    repeats = math.gcd(source, target)
-    source, target = source // repeats, target // repeats
-    overlap = np.eye(source).repeat(target, axis=0).reshape(target, source, source).sum(axis=1)
-    return np.kron(overlap / source, np.eye(channels)).astype(np.float32)
+    overlaps = area_overlaps(source, target, channels)
+    return overlaps / overlaps[0].sum()

@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from panoseg.bundle import Manifest
-from panoseg.engines.base import Result, Size, check_logits_shape, not_finite
+from panoseg.engines.base import Result, Share, Size, check_logits_shape, not_finite
 from panoseg.engines.labelling import labels_of
 from panoseg.scaling import scale_frame
 
 Network = Callable[[np.ndarray], np.ndarray]  # a contiguous image to (1, K, h, w) logits, valid until the next call
+Scale = Callable[[np.ndarray, Size, Share], np.ndarray]
 
 
 def usable_cores() -> int:
@@ -19,14 +20,14 @@ def usable_cores() -> int:
 
 
 class CpuEngine:
-    def __init__(self, network: Network, manifest: Manifest, threads: int | None) -> None:
-        self._network = network
+    def __init__(self, network: Network, manifest: Manifest, threads: int | None, scale: Scale = scale_frame) -> None:
+        self._network, self._scale = network, scale
         self._manifest = manifest
         self._threads = min(threads or usable_cores(), 4)  # more only queue for the interpreter's lock
         self._pool = ThreadPoolExecutor(self._threads, "panoseg-engine")
 
     def __call__(self, image: np.ndarray, size: Size) -> Result:
-        logits = self._network(scale_frame(image, size, self._share))
+        logits = self._network(self._scale(image, size, self._share))
         check_logits_shape(logits.shape, size, self._manifest)
         if not np.isfinite(logits).all():
             raise not_finite(self._manifest)
@@ -34,7 +35,7 @@ class CpuEngine:
 
     def close(self) -> None:
         self._pool.shutdown()
-        del self._network
+        del self._network, self._scale
 
     def _share(self, work: Callable[[range], None], items: range) -> None:
         count = max(1, min(self._threads, len(items)))

@@ -2,18 +2,22 @@
 
 import io
 import sys
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from panoseg.bundle import Bundle
-from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Size, runtime_errors, size_of
+from panoseg.engines.base import INPUT, LOGITS, Engine, EngineError, Share, Size, runtime_errors, size_of
 from panoseg.engines.cache import CacheEntry
 from panoseg.engines.cpu import CpuEngine
+from panoseg.scaling import scale_frame
 
 # Importing OpenVINO loads its converter, which reports the import to Intel. The converter is optional.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
+
+from panoseg.engines.openvino_shrink import compile_shrink  # noqa: E402
 
 KEPT_SIZES = 4
 _TYPES = {"bf16": "bf16", "fp32": "f32"}
@@ -36,7 +40,7 @@ class OpenVINO:
         compiled.export_model(blob)
         cache.write(f"engine-{precision}", blob.getvalue())
         network.add(bundle.manifest.input_size, compiled)
-        return CpuEngine(network, bundle.manifest, self._threads)
+        return CpuEngine(network, bundle.manifest, self._threads, network.scale)
 
     def load(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
         blob = cache.read(f"engine-{precision}")
@@ -46,7 +50,7 @@ class OpenVINO:
         network = _Network(self._core, bundle, settings)
         with runtime_errors("loading the cached OpenVINO engine"):
             network.add(bundle.manifest.input_size, self._core.import_model(io.BytesIO(blob), "CPU", settings))
-        return CpuEngine(network, bundle.manifest, self._threads)
+        return CpuEngine(network, bundle.manifest, self._threads, network.scale)
 
     def _settings(self, precision: str) -> dict[str, Any]:
         return {
@@ -66,6 +70,13 @@ class _Network:
         self._graph = bundle.graph()  # kept, as the store may drop the folder while the engine serves
         self._settings = settings
         self._requests: dict[Size, Any] = {}
+        self._shrink_for = lru_cache(KEPT_SIZES)(partial(compile_shrink, core, settings))
+
+    def scale(self, rgb: np.ndarray, size: Size, share: Share) -> np.ndarray:
+        with runtime_errors("resizing in OpenVINO"):
+            if shrink := self._shrink_for(size_of(rgb), size):
+                return shrink(np.ascontiguousarray(rgb))
+        return scale_frame(rgb, size, share)
 
     def compile(self, size: Size) -> Any:
         with runtime_errors(f"compiling {self._bundle.onnx_path} in OpenVINO"):
