@@ -113,6 +113,12 @@ def earlier_opinions(bundle: Bundle, scenes: Sequence[Scene], cache: Path) -> li
     return found
 
 
+def unrefuted(running: EarlierOpinion, original: EarlierOpinion) -> EarlierOpinion:
+    """An adapted model confirms its own mistakes at any resolution. The next round may correct them."""
+    refuted = (original.teacher != UNLABELLED) & (original.teacher != running.stable)
+    return replace(running, stable=np.where(refuted, UNLABELLED, running.stable))
+
+
 def _disturbed(segmenter: Segmenter, scene: Scene, mask: np.ndarray) -> np.ndarray:
     return segmenter(disturb(scene.rgb)).mask.copy() if scene.held_out else mask
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from adapt_core.gate.check_set import CheckSet, labelled_verdict
-from adapt_core.gate.evidence import Scene, earlier_opinions, opinions, panorama_scene, wire_scene
+from adapt_core.gate.evidence import Scene, earlier_opinions, opinions, panorama_scene, unrefuted, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.report import Comparison, write_report
 from adapt_core.gate.vetoes import Case, panorama_findings, wire_findings, wires_kept
@@ -70,6 +70,8 @@ class Gate:
         with tempfile.TemporaryDirectory(prefix="panoseg-gate-") as cache:
             scenes = self._scenes + self._rendered
             self._earlier = {name: earlier_opinions(bundle, scenes, Path(cache)) for name, bundle in earlier.items()}
+            if "original" in earlier and running.manifest.task == "panorama":  # new wires are no mistake
+                self._earlier["running"] = list(map(unrefuted, self._earlier["running"], self._earlier["original"]))
             if check_set:
                 with Segmenter(running, camera=camera, cache=Path(cache)) as segmenter:
                     self._running_scores = check_set.scores(segmenter)

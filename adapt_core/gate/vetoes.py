@@ -17,7 +17,7 @@ PEOPLE = {"person", "people", "pedestrian", "rider", "cyclist", "bicyclist", "hu
 SMALLEST_CLASS = 1e-3
 FEWEST_KEPT = 1e-4
 FEWEST_PEOPLE = 2e-5
-FEWEST_SIGHTINGS = 3  # frames; a model can be steadily wrong about one object
+FEWEST_SIGHTINGS = 3  # frames with more than a speck; a model can be steadily wrong about one object
 FEWEST_WIRES = 2e-4
 FEWEST_OUTLINE_PIXELS = 500
 # Growth by less than these shares is no swelling, whatever the ratio.
@@ -120,7 +120,7 @@ def _kept(
         return stable(case) & ~near(_among(case.new.mask, members), tolerance)
 
     evidence = [_share([case], stable) for case in cases]
-    if np.mean(evidence) >= fewest and np.count_nonzero(evidence) >= FEWEST_SIGHTINGS:
+    if np.mean(evidence) >= fewest and sum(share >= fewest for share in evidence) >= FEWEST_SIGHTINGS:
         kept = max(0.0, 1 - _share(cases, lost) / float(np.mean(evidence)))
         reason = f"it loses {name}: {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
         yield Finding(f"kept/{name}", kept, kept < least, reason, lost)

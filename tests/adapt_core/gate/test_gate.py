@@ -136,3 +136,22 @@ def test_class_names_stay_text_in_the_report(tmp_path):
     page = (tmp_path / "gate.html").read_text()
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
+
+
+def test_a_speck_is_no_sighting(models, tmp_path):
+    source, frames = models["panorama"], [street(seed) for seed in range(4)]
+    for frame in frames[:2]:
+        frame[24:40, :16] = COLOURS[TRAIN]
+    frames[2][0, 64] = COLOURS[TRAIN]  # at the pole, where a pixel covers next to nothing
+    candidate = sabotaged(source, shifted(train=-1e4), tmp_path / "bundle")
+    assert judge(candidate, source, source, frames, None, tmp_path).decision == "promote"
+    frames[2][24:40, :16] = COLOURS[TRAIN]
+    assert judge(candidate, source, source, frames, None, tmp_path).decision == "reject"
+
+
+def test_a_round_may_correct_the_running_models_own_mistake(models, tmp_path):
+    source, frames = models["panorama"], [street(seed) for seed in range(4)]
+    mistaken = sabotaged(source, swapped("bus", "train"), tmp_path / "bundle")
+    verdict = judge(source, mistaken, source, frames, None, tmp_path)
+    assert "running/kept/train" not in verdict.measures and "running/kept/road" in verdict.measures
+    assert judge(source, mistaken, mistaken, frames, None, tmp_path).measures["running/kept/train"] == 0
