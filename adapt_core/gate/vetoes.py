@@ -25,7 +25,7 @@ CLASS_SLACK, PEOPLE_SLACK, WIRE_SLACK = 0.02, 0.001, 0.01
 
 MOST_GROWTH = 3.0
 MOST_GAINED_SHARE = 0.25
-LEAST_CLASS_KEPT = 0.25
+LEAST_CLASS_KEPT, LEAST_MOVED_CLASS_KEPT = 0.25, 0.1
 LEAST_PEOPLE_KEPT = 0.5
 LEAST_WIRES_KEPT = 0.5
 LEAST_RESPONSE = 0.25
@@ -65,7 +65,7 @@ def panorama_findings(cases: Sequence[Case], classes: Sequence[str]) -> Iterator
         yield _growth(cases, "people", people, PEOPLE_SLACK)
     for index, name in enumerate(classes):
         if index not in people:
-            yield from _kept(cases, name, [index], FEWEST_KEPT, LEAST_CLASS_KEPT)
+            yield from _kept(cases, name, [index], FEWEST_KEPT, _least_kept(cases, index))
             yield _growth(cases, name, [index], CLASS_SLACK)
     if held_out := [case for case in cases if case.scene.held_out]:
         yield _teacher(held_out)
@@ -86,6 +86,12 @@ def wire_findings(cases: Sequence[Case]) -> Iterator[Finding]:
 
 def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Finding]:
     yield from _kept(cases, name, [1], FEWEST_WIRES, LEAST_WIRES_KEPT, TOLERANCE_PX)
+
+
+def _least_kept(cases: Sequence[Case], index: int) -> float:
+    """A class that is still as large, but elsewhere, has more likely been corrected than wiped out."""
+    shrinks = _share(cases, lambda case: case.new.mask == index) < _share(cases, lambda case: case.old.stable == index)
+    return LEAST_CLASS_KEPT if shrinks else LEAST_MOVED_CLASS_KEPT
 
 
 def _share(cases: Sequence[Case], region: Region) -> float:

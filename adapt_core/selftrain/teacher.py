@@ -24,6 +24,8 @@ DOUBTFUL_SHARE, ALWAYS_SURE = 0.3, 230
 WIDEST_HELPFUL_VIEW = 3072  # beyond it, near objects outgrow the network's field of view
 # Zoom across and down. Poles need columns; more rows only make sky and walls outgrow the field of view.
 VIEWS = (0.67, 0.67), (1.0, 0.75), (1.33, 0.73)
+OVERVIEW_HEIGHT, OVERVIEW_WINDOW = 512, 5  # pixels, logits
+OVERVIEW_DOUBT = 5  # how many times likelier than in the overview a class may be
 
 
 def teacher_zoom(input_width: int, frame_width: int) -> float:
@@ -45,16 +47,29 @@ def resized(rgb: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def probabilities(teacher: SegmentationModel, gains: np.ndarray, rgb: np.ndarray, size: Size) -> Tensor:
     """(1, K, h, w), at half the label stride."""
-    fine_shape = 2 * (size[1] // LABEL_STRIDE), 2 * (size[0] // LABEL_STRIDE)
-    views = []
-    for index, view_size in enumerate(view_sizes(size, rgb.shape[1])):
-        view = cv2.transform(resized(rgb, view_size), np.diag(gains))
+
+    def seen_at(view_size: Size, mirrored: bool = False) -> Tensor:
         with WrapLongitude():
-            logits = logits_of(teacher, view, mirrored=index == 1)
-        views.append(resize(logits.softmax(1), fine_shape))
+            return logits_of(teacher, cv2.transform(resized(rgb, view_size), np.diag(gains)), mirrored).softmax(1)
+
+    fine_shape = 2 * (size[1] // LABEL_STRIDE), 2 * (size[0] // LABEL_STRIDE)
+    sizes = view_sizes(size, rgb.shape[1])
+    views = [resize(seen_at(one, mirrored=index == 1), fine_shape) for index, one in enumerate(sizes)]
     probability = torch.stack(views).mean(0)
+    if sizes[0][1] >= 1.5 * OVERVIEW_HEIGHT:
+        overview = seen_at((max(64, round(OVERVIEW_HEIGHT * size[0] / size[1] / 32) * 32), OVERVIEW_HEIGHT))
+        probability = confirmed_by(overview, probability)
     is_enlarged = teacher_zoom(size[0], rgb.shape[1]) * size[0] > rgb.shape[1]
     return fit_to_image(probability, rgb) if is_enlarged else probability
+
+
+def confirmed_by(overview: Tensor, probability: Tensor) -> Tensor:
+    """Without the large patches that a small view does not show. From too close, a tree's crown looks like a road."""
+    window = OVERVIEW_WINDOW, 1, OVERVIEW_WINDOW // 2
+    area = functional.avg_pool2d(functional.adaptive_avg_pool2d(probability, overview.shape[2:]), *window)
+    support = OVERVIEW_DOUBT * functional.max_pool2d(overview, *window) + 1e-6
+    confirmed = probability * resize((support / (area + 1e-6)).clamp(max=1), probability.shape[2:])
+    return confirmed / confirmed.sum(1, keepdim=True)
 
 
 def class_shares(probability: Tensor) -> np.ndarray:

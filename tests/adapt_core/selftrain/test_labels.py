@@ -4,6 +4,7 @@ import torch
 
 from adapt_core.selftrain.colours import MOST_CAST, MOST_GAIN, colour_gains, familiar_colour
 from adapt_core.selftrain.outlines import fit_to_image
+from adapt_core.selftrain.teacher import confirmed_by
 from tests.support.methods import responsive_model
 
 CLASSES = ("road", "car", "sky")
@@ -55,3 +56,12 @@ def test_a_blurred_outline_moves_to_the_images_edge():
 
 def test_an_even_image_leaves_the_labels_alone():
     assert torch.allclose(fit_to_image(blurred_step(at=45), plain(100)), blurred_step(at=45), atol=1e-3)
+
+
+def test_the_overview_removes_a_large_patch_that_it_does_not_show_but_no_thin_pole():
+    second = torch.zeros(1, 1, 64, 128)
+    second[..., 8:56, 8:56] = second[..., 100] = 0.9
+    overview = torch.tensor([0.98, 0.02]).view(1, 2, 1, 1).expand(1, 2, 16, 32)
+    overview = torch.where(torch.arange(32) < 20, overview**2, overview)
+    labels = confirmed_by(overview, torch.cat([1 - second, second], 1))[0].argmax(0)
+    assert not labels[:, :64].any() and labels[:, 100].all()
