@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import cv2
 import numpy as np
 
+from panoseg.frames.frame import evenly_spaced
 from panoseg.logs.choice import distinct_views
 
 WIDTH = 512
@@ -22,8 +23,8 @@ SMALLEST_SHARE = 0.003
 def find_body(frames: Sequence[np.ndarray], size: tuple[int, int]) -> np.ndarray | None:
     """A bool mask of `size`, or None when the panoramas show too little motion or no body."""
     small_size = (WIDTH, max(32, round(WIDTH * size[1] / size[0])))
-    spread = np.linspace(0, len(frames) - 1, min(len(frames), MOST_FRAMES)).round().astype(int)
-    small = [cv2.resize(frames[int(index)], small_size, interpolation=cv2.INTER_AREA) for index in spread]
+    spread = evenly_spaced(len(frames), MOST_FRAMES)
+    small = [cv2.resize(frames[index], small_size, interpolation=cv2.INTER_AREA) for index in spread]
     views = np.array([small[index] for index in distinct_views(small)])
     if len(views) < FEWEST_VIEWS:
         return None

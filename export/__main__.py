@@ -8,6 +8,7 @@ from panoseg.errors import PanosegError, one_line_errors
 from panoseg.tasks import TASKS, Task
 
 DEFAULT_INPUT_SIZES: dict[Task, tuple[int, int]] = {"panorama": (2048, 1024), "powerline": (1024, 576)}
+FRAME_NUMBERS = 0, 1, 4, 16, 64, 256  # of --frames: some of a small folder, and more than the take-off of a flight
 
 
 def parse_size(text: str) -> tuple[int, int]:
@@ -78,7 +79,8 @@ def run(args: argparse.Namespace) -> None:
     if args.frames:
         from panoseg.frames.sources import read_frames
 
-        frames = [frame.rgb for frame in islice(read_frames(args.frames, args.topic), 0, 30, 5)]
+        first = islice(read_frames(args.frames, args.topic), max(FRAME_NUMBERS) + 1)
+        frames = [frame.rgb for number, frame in enumerate(first) if number in FRAME_NUMBERS]
     adapted, verdict = (parent.adapted, parent.verdict) if parent else (False, None)
     bundle = export_bundle(
         model,

@@ -6,6 +6,7 @@ import numpy as np
 
 from export.scenes import drawn_scenes
 from panoseg.engines.base import Size
+from panoseg.frames.frame import evenly_spaced
 from panoseg.scaling import network_size, scale_frame
 from panoseg.tasks import Task
 from panoseg.tiling import pad_to_grid
@@ -21,8 +22,8 @@ def choose_references(
     label: Callable[[np.ndarray], np.ndarray], frames: Sequence[np.ndarray], task: Task, input_size: Size
 ) -> list[Pair]:
     """Pick among `frames`, or among drawn scenes when there are none or the model finds only one class in them."""
-    picks = np.unique(np.linspace(0, len(frames) - 1, min(len(frames), CANDIDATES)).round().astype(int))
-    inputs = (_network_input(frames[int(index)], task, input_size) for index in picks)
+    picks = evenly_spaced(len(frames), CANDIDATES)
+    inputs = (_network_input(frames[index], task, input_size) for index in picks)
     candidates = [(rgb, label(rgb)) for rgb in inputs]
     if np.count_nonzero(sum(_areas(mask) for _, mask in candidates) >= ENOUGH_PIXELS // 10) < 2:
         candidates += [(rgb, label(rgb)) for rgb in drawn_scenes(task, input_size, KEPT)]

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from panoseg.errors import PanosegError
+from panoseg.frames.frame import evenly_spaced
 
 
 class FrameSet(Sequence[np.ndarray]):
@@ -40,4 +41,4 @@ class FrameSet(Sequence[np.ndarray]):
 
     def spread(self, count: int) -> "FrameSet":
         """At most `count` frames, evenly spaced."""
-        return self.pick(np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(int))
+        return self.pick(evenly_spaced(len(self), count))

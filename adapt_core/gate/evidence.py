@@ -91,8 +91,8 @@ def disturb(rgb: np.ndarray) -> np.ndarray:
 def opinions(segmenter: Segmenter, scenes: Sequence[Scene]) -> list[CandidateOpinion]:
     found = []
     for scene in scenes:
-        mask = segmenter(scene.rgb).mask.copy()
-        from_bgr = segmenter(cv2.cvtColor(scene.rgb, cv2.COLOR_RGB2BGR)).mask.copy() if scene.held_out else mask
+        mask = segmenter(scene.rgb).mask
+        from_bgr = segmenter(cv2.cvtColor(scene.rgb, cv2.COLOR_RGB2BGR)).mask if scene.held_out else mask
         found.append(CandidateOpinion(mask, _disturbed(segmenter, scene, mask), from_bgr))
     return found
 
@@ -102,7 +102,7 @@ def earlier_opinions(bundle: Bundle, scenes: Sequence[Scene], cache: Path) -> li
     found = []
     with Segmenter(bundle, cache=cache) as plain, Segmenter(_with_larger_input(bundle, scenes), cache=cache) as large:
         for scene in scenes:
-            mask, confidence = (plane.copy() for plane in plain(scene.rgb))
+            mask, confidence = plain(scene.rgb)
             mirrored = large(cv2.flip(scene.detailed, 1), output_size=size_of(scene.rgb))
             teacher = cv2.flip(np.where(mirrored.confidence >= TEACHER_CONFIDENT, mirrored.mask, UNLABELLED), 1)
             confirmed = mask == teacher
@@ -120,7 +120,7 @@ def unrefuted(running: EarlierOpinion, original: EarlierOpinion) -> EarlierOpini
 
 
 def _disturbed(segmenter: Segmenter, scene: Scene, mask: np.ndarray) -> np.ndarray:
-    return segmenter(disturb(scene.rgb)).mask.copy() if scene.held_out else mask
+    return segmenter(disturb(scene.rgb)).mask if scene.held_out else mask
 
 
 def _with_larger_input(bundle: Bundle, scenes: Sequence[Scene]) -> Bundle:

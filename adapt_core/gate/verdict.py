@@ -17,8 +17,9 @@ from adapt_core.wires.source import RenderedWires
 from panoseg.bundle import Bundle, Verdict
 from panoseg.camera import Camera
 from panoseg.engines.base import EngineError
+from panoseg.frames.frame import evenly_spaced
 from panoseg.logs.choice import distinct_views
-from panoseg.segmenter import ReferenceMismatch, Segmenter
+from panoseg.segmenter import Segmenter
 
 MOST_SCENES = 20
 FEWEST_HELD_OUT = 3
@@ -80,7 +81,7 @@ class Gate:
         comparisons: list[Comparison] = []
         try:
             verdict = self._judge(candidate, comparisons)
-        except (EngineError, ReferenceMismatch) as error:
+        except EngineError as error:
             verdict = Verdict(decision="reject", reasons=[f"the exported model does not run properly: {error}"])
         write_report(report, candidate.manifest, verdict, comparisons)
         return verdict
@@ -148,7 +149,7 @@ class Gate:
 
 
 def _spread(frames: Sequence[np.ndarray], count: int) -> Iterator[np.ndarray]:
-    return (frames[round(index)] for index in np.linspace(0, len(frames) - 1, min(count, len(frames))).tolist())
+    return (frames[index] for index in evenly_spaced(len(frames), count))
 
 
 def _rendered_scenes() -> Iterator[Scene]:

@@ -89,7 +89,7 @@ def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Finding]:
 
 
 def _least_kept(cases: Sequence[Case], index: int) -> float:
-    """A class that is still as large, but elsewhere, has more likely been corrected than wiped out."""
+    """A class that covers as much as its stable pixels did, but elsewhere, was corrected more than wiped out."""
     shrinks = _share(cases, lambda case: case.new.mask == index) < _share(cases, lambda case: case.old.stable == index)
     return LEAST_CLASS_KEPT if shrinks else LEAST_MOVED_CLASS_KEPT
 

@@ -10,6 +10,8 @@ from torch.nn import functional
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 
+BatchNorm = nn.BatchNorm2d | nn.SyncBatchNorm  # training on several GPUs turns one into the other
+
 
 class Output(NamedTuple):
     logits: Tensor  # (B, K, H/s, W/s), at the network's own stride s
@@ -38,12 +40,12 @@ class SegmentationModel(nn.Module):
         raise NotImplementedError
 
     @property
-    def last_batch_norm(self) -> nn.BatchNorm2d:
+    def last_batch_norm(self) -> BatchNorm:
         return batch_norms(self)[-1]
 
 
-def batch_norms(model: nn.Module) -> list[nn.BatchNorm2d]:
-    return [module for module in model.modules() if isinstance(module, nn.BatchNorm2d)]
+def batch_norms(model: nn.Module) -> list[BatchNorm]:
+    return [module for module in model.modules() if isinstance(module, BatchNorm)]
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:

@@ -46,7 +46,7 @@ def distil(
     schedule: Schedule,
     folder: Path,
 ) -> SegmentationModel:
-    gains = colour_gains(teacher, frames.spread(COLOUR_FRAMES))
+    gains = colour_gains(teacher, frames.spread(COLOUR_FRAMES), ignore)
     labeller = partial(label_frame, as_teacher(teacher), gains, input_size, ignore)
     log, rest = label_in_time(frames, labeller, schedule, folder / "labels")
     is_novice = not knows_the_task(model, log)

@@ -21,7 +21,7 @@ SHARPNESS = 4
 FRAME_ZOOM = 1.5
 ANCHORS_PER_CLASS = 64
 DOUBTFUL_SHARE, ALWAYS_SURE = 0.3, 230
-WIDEST_HELPFUL_VIEW = 3072  # beyond it, near objects outgrow the network's field of view
+MIDDLE_VIEW_LIMIT = 3072  # pixels across; beyond it, near objects outgrow the network's field of view
 # Zoom across and down. Poles need columns; more rows only make sky and walls outgrow the field of view.
 VIEWS = (0.67, 0.67), (1.0, 0.75), (1.33, 0.73)
 OVERVIEW_HEIGHT, OVERVIEW_WINDOW = 512, 5  # pixels, logits
@@ -30,7 +30,7 @@ OVERVIEW_DOUBT = 5  # how many times likelier than in the overview a class may b
 
 def teacher_zoom(input_width: int, frame_width: int) -> float:
     """A pinhole model expects more pixels per degree than a panorama's input has, so its views are larger."""
-    return max(1.5, min(3, 1.5 * frame_width / input_width, WIDEST_HELPFUL_VIEW / input_width))
+    return max(1.5, min(3, 1.5 * frame_width / input_width, MIDDLE_VIEW_LIMIT / input_width))
 
 
 def view_sizes(input_size: Size, frame_width: int) -> list[Size]:

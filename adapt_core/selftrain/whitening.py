@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from adapt_core.models.base import SegmentationModel
+from adapt_core.models.base import BatchNorm, SegmentationModel
 
 PIXELS_PER_BATCH = 3001
 DAMPING = 0.3  # keeps directions that the input hardly uses from learning fast
@@ -29,7 +29,7 @@ class Observed:
 
     pixels: list[Tensor] = field(default_factory=list)  # of its input, each (n, C)
     variances: list[Tensor] = field(default_factory=list)  # of its output
-    norm: nn.BatchNorm2d | None = None  # the one that takes its output
+    norm: BatchNorm | None = None  # the one that takes its output
 
 
 @torch.no_grad()
@@ -43,7 +43,7 @@ def observe(model: nn.Module, batches: Iterable[Tensor]) -> dict[nn.Module, Obse
         seen[convolution].variances.append(output.var((0, 2, 3), correction=0))
         latest[:] = convolution, output
 
-    def before_norm(norm: nn.BatchNorm2d, inputs: tuple[Tensor]) -> None:
+    def before_norm(norm: BatchNorm, inputs: tuple[Tensor]) -> None:
         if inputs[0] is latest[1]:
             seen[latest[0]].norm = norm
 
@@ -51,7 +51,7 @@ def observe(model: nn.Module, batches: Iterable[Tensor]) -> dict[nn.Module, Obse
         for module in model.modules():
             if isinstance(module, nn.Conv2d):
                 hooks.enter_context(module.register_forward_hook(after_convolution))
-            elif isinstance(module, nn.BatchNorm2d):
+            elif isinstance(module, BatchNorm):
                 hooks.enter_context(module.register_forward_pre_hook(before_norm))
         for images in batches:
             model(images)

@@ -4,16 +4,16 @@ import copy
 from contextlib import ExitStack
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from adapt_core.models.base import SegmentationModel, batch_norms
+from adapt_core.models.base import BatchNorm, SegmentationModel, batch_norms
 
 
 @torch.no_grad()
 def restate(model: SegmentationModel, images: Tensor) -> SegmentationModel:
     """A copy whose statistics are those of `images`. Its scales and biases make up for that, so it answers the same."""
 
-    def take_statistics(norm: nn.BatchNorm2d, inputs: tuple[Tensor]) -> None:
+    def take_statistics(norm: BatchNorm, inputs: tuple[Tensor]) -> None:
         variance, mean = torch.var_mean(inputs[0], (0, 2, 3), correction=0)
         state = norm.state_dict()
         gain = norm.weight / (state["running_var"] + norm.eps).sqrt()

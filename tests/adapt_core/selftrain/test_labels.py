@@ -27,19 +27,25 @@ def test_the_training_colour_is_read_from_the_weights():
 
 
 def test_gains_undo_a_cameras_exposure_and_cast():
-    gains = colour_gains(trained_on((70, 85, 75)), [plain((100, 110, 110)), plain((110, 120, 120))])
+    gains = colour_gains(trained_on((70, 85, 75)), [plain((100, 110, 110)), plain((110, 120, 120))], None)
     assert gains * (105, 115, 115) == pytest.approx((70, 85, 75), abs=1)
+
+
+def test_the_black_under_the_robot_is_no_underexposure():
+    frame = plain(80)
+    frame[40:] = 0
+    assert colour_gains(trained_on((80, 80, 80)), [frame], frame[..., 0] == 0) == pytest.approx([1, 1, 1], abs=0.03)
 
 
 def test_a_green_forest_stays_green_and_a_black_log_is_harmless():
     model = trained_on((80, 80, 80))
-    red, green, _ = colour_gains(model, [plain((50, 120, 40))])
+    red, green, _ = colour_gains(model, [plain((50, 120, 40))], None)
     assert 1 < red / green <= MOST_CAST**2 + 1e-6
-    assert colour_gains(model, [plain(0)]) == pytest.approx([MOST_GAIN] * 3, rel=0.05)
+    assert colour_gains(model, [plain(0)], None) == pytest.approx([MOST_GAIN] * 3, rel=0.05)
 
 
 def test_a_network_with_no_first_batch_norm_sees_the_frames_as_they_are():
-    assert colour_gains(responsive_model("segformer-b0", CLASSES), [plain(200)]).tolist() == [1, 1, 1]
+    assert colour_gains(responsive_model("segformer-b0", CLASSES), [plain(200)], None).tolist() == [1, 1, 1]
 
 
 def blurred_step(at):

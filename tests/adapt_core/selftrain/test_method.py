@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -109,3 +111,9 @@ def test_training_moves_towards_the_labels_and_resumes(teacher, tmp_path, make):
     tuned, resumed = (train(make(teacher, log), Schedule(40), tmp_path / "run") for _ in range(2))
     assert loss_of(tuned) < loss_of(teacher)
     assert loss_of(resumed) == loss_of(tuned)
+
+
+def test_a_model_that_several_gpus_trained_keeps_its_batch_norms(teacher, tmp_path):
+    log, synced = labelled(tmp_path, teacher), torch.nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(teacher))
+    assert Careful(synced, log).whitened.norm_after == Careful(teacher, log).whitened.norm_after
+    assert synced.last_batch_norm is synced.classifier[0].norm

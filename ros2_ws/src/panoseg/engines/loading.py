@@ -51,6 +51,9 @@ def _build(bundle: Bundle, backend: Backend, precision: str, entry: CacheEntry) 
         on_failure.callback(engine.close)
         try:
             masks = [(mask, engine(rgb, size_of(rgb)).mask) for rgb, mask in references]
+            if bundle.manifest.task == "panorama":  # the engine's own resize must undo a doubling exactly
+                rgb, mask = references[0]
+                masks.append((mask, engine(rgb.repeat(2, 0).repeat(2, 1), size_of(rgb)).mask))
         except WrongOutput as error:
             raise ReferenceMismatch(str(error)) from error
         if fault := disagreement(masks, bundle.manifest):

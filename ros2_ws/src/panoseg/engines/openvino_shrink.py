@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import cv2
 import numpy as np
 import openvino
 from openvino import opset13 as ops
 
 from panoseg.engines.base import Size
-from panoseg.scaling import area_overlaps, has_short_period
+from panoseg.scaling import area_overlaps, has_short_period, scale_frame
 
 LARGEST_WEIGHT = 64  # two products of a pixel and a weight must fit 16 bits on CPUs without VNNI
 
@@ -42,7 +43,9 @@ def compile_shrink(core: Any, settings: dict, frame: Size, size: Size) -> Callab
         np.stack([part.reshape(len(result), -1) for part in parts.to_tuple()], axis=1, out=result)
         return result.reshape(size[1], size[0], 3)
 
-    return shrink
+    # Integer kernels differ between CPUs and versions, and no reference frame has a camera's size.
+    noise = np.random.default_rng(0).integers(0, 256, (frame[1], frame[0], 3), np.uint8)
+    return shrink if cv2.norm(shrink(noise), scale_frame(noise, size), cv2.NORM_INF) <= 1 else None
 
 
 def _as_bytes(values: Any) -> Any:

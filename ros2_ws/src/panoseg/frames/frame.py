@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from panoseg.engines.base import Size
 from panoseg.errors import PanosegError
-
-Size = tuple[int, int]
 
 MAX_SIDE = 16_384
 MAX_PIXELS = 80_000_000
@@ -63,3 +62,8 @@ class Frame:
         if reduction not in self._decoded:
             self._decoded[reduction] = self.decode(reduction)
         return self._decoded[reduction]
+
+
+def evenly_spaced(length: int, most: int) -> list[int]:
+    """Indices into a sequence of frames, from its first to its last."""
+    return np.linspace(0, length - 1, min(most, length)).round().astype(int).tolist()

@@ -17,7 +17,7 @@ class View:
         self._pixels: dict[Size, np.ndarray] = {}
 
     def pixels(self, least: Size) -> np.ndarray:
-        """Not yet scaled to that size: each engine has a faster way than the CPU's plain one."""
+        """Not yet scaled to that size: TensorRT and OpenVINO have faster ways of their own."""
         if least not in self._pixels:
             rgb = self.frame.reduced(least)
             self._pixels[least] = self._camera.panorama(rgb) if self._camera else rgb
