@@ -67,10 +67,12 @@ def default_panorama(lesson: Lesson) -> SegmentationModel:
     """The original teaches every round, so that one round's mistakes do not become the next one's labels."""
     teacher, model = load_model(lesson.lineage.original.path), lesson.student() or lesson.parent()
     schedule, options = lesson.schedule, lesson.options
-    is_chosen = options.steps or options.minutes
-    if not (is_chosen or options.student or has_headroom(size_of(lesson.frames[0]), lesson.input_size)):
+    parent = lesson.lineage.parent.manifest
+    later_round = parent.adapted and parent.input_size[0] == lesson.input_size[0] and not options.student
+    is_only_careful = later_round or not (options.student or has_headroom(size_of(lesson.frames[0]), lesson.input_size))
+    if is_only_careful and not (options.steps or options.minutes):
         schedule = replace(schedule, steps=schedule.part(1 - BOLD_SHARE).steps)  # a longer careful run gains nothing
-    return distil(teacher, model, lesson.frames, lesson.input_size, lesson.ignore, schedule, lesson.folder)
+    return distil(teacher, model, lesson.frames, lesson.input_size, lesson.ignore, schedule, lesson.folder, later_round)
 
 
 def paper_panorama(lesson: Lesson) -> SegmentationModel:

@@ -10,7 +10,7 @@ from adapt_core.data.frames import FrameSet
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.models.base import SegmentationModel
 from adapt_core.selftrain.colours import colour_gains
-from adapt_core.selftrain.method import AFTER_BOLD, Bold, Careful, probes
+from adapt_core.selftrain.method import AFTER_BOLD, ALONE, Bold, Careful, probes
 from adapt_core.selftrain.teacher import label_frame, teacher_zoom
 from adapt_core.training.inference import as_teacher
 from adapt_core.training.labelling import label_in_time
@@ -45,13 +45,15 @@ def distil(
     ignore: np.ndarray | None,
     schedule: Schedule,
     folder: Path,
+    later_round: bool,
 ) -> SegmentationModel:
+    """In a later round `model` has had its bold run, and another would only trade its mistakes for new ones."""
     gains = colour_gains(teacher, frames.spread(COLOUR_FRAMES), ignore)
     labeller = partial(label_frame, as_teacher(teacher), gains, input_size, ignore)
     log, rest = label_in_time(frames, labeller, schedule, folder / "labels")
-    is_novice = not knows_the_task(model, log)
-    if not (is_novice or has_headroom(size_of(frames[0]), input_size)):
-        return train(Careful(model, log), rest, folder / "careful", "careful run")
-    bold = train(Bold(model, log, is_novice), rest.part(BOLD_SHARE), folder / "bold", "bold run")
-    finish = rest.part(1 - BOLD_SHARE, seed_offset=1)
-    return train(Careful(bold, log, AFTER_BOLD), finish, folder / "careful", "careful run")
+    is_novice, headroom = not knows_the_task(model, log), has_headroom(size_of(frames[0]), input_size)
+    if is_novice or (headroom and not later_round):
+        model = train(Bold(model, log, is_novice), rest.part(BOLD_SHARE), folder / "bold", "bold run")
+        rest = rest.part(1 - BOLD_SHARE, seed_offset=1)
+    care = AFTER_BOLD if is_novice or headroom else ALONE
+    return train(Careful(model, log, care), rest, folder / "careful", "careful run")

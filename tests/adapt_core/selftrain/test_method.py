@@ -1,13 +1,15 @@
 import copy
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
+from adapt_core.data.frames import FrameSet
 from adapt_core.data.labelled_log import LabelledLog
 from adapt_core.selftrain.crops import PanoramaCrops, around
 from adapt_core.selftrain.method import PATCH, RING_HEIGHT, Bold, Careful, probes
-from adapt_core.selftrain.recipe import has_headroom, knows_the_task
+from adapt_core.selftrain.recipe import distil, has_headroom, knows_the_task
 from adapt_core.selftrain.teacher import confidence_floors, described, label_frame, view_sizes
 from adapt_core.training.loop import Schedule, train
 from tests.support.methods import batch_of, blotches, responsive_model
@@ -117,3 +119,16 @@ def test_a_model_that_several_gpus_trained_keeps_its_batch_norms(teacher, tmp_pa
     log, synced = labelled(tmp_path, teacher), torch.nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(teacher))
     assert Careful(synced, log).whitened.norm_after == Careful(teacher, log).whitened.norm_after
     assert synced.last_batch_norm is synced.classifier[0].norm
+
+
+@pytest.mark.parametrize(
+    ("width", "later_round", "runs"),
+    [(384, False, {"bold", "careful"}), (384, True, {"careful"}), (128, False, {"careful"})],
+)
+def test_a_bold_run_comes_once_and_only_with_headroom(tmp_path, width, later_round, runs):
+    model = responsive_model("efficientvit-b0", CLASSES)
+    with torch.no_grad():
+        model.classifier[1].conv.bias[0] = 20  # so that it agrees with itself at any size
+    cv2.imwrite(str(tmp_path / "frame.png"), blotches(0, (width, width // 2)))
+    distil(model, model, FrameSet([tmp_path / "frame.png"]), (128, 64), None, Schedule(2), tmp_path, later_round)
+    assert {checkpoint.parent.name for checkpoint in tmp_path.glob("*/checkpoint.pt")} == runs
