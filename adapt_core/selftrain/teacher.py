@@ -24,7 +24,7 @@ DOUBTFUL_SHARE, ALWAYS_SURE = 0.3, 230
 MIDDLE_VIEW_LIMIT = 3072  # pixels across; beyond it, near objects outgrow the network's field of view
 # Zoom across and down. Poles need columns; more rows only make sky and walls outgrow the field of view.
 VIEWS = (0.67, 0.67), (1.0, 0.75), (1.33, 0.73)
-OVERVIEW_HEIGHT, OVERVIEW_WINDOW = 512, 5  # pixels, logits
+TALLEST_OVERVIEW, OVERVIEW_WINDOW = 512, 5  # pixels, logits
 OVERVIEW_DOUBT = 5  # how many times likelier than in the overview a class may be
 
 
@@ -56,8 +56,9 @@ def probabilities(teacher: SegmentationModel, gains: np.ndarray, rgb: np.ndarray
     sizes = view_sizes(size, rgb.shape[1])
     views = [resize(seen_at(one, mirrored=index == 1), fine_shape) for index, one in enumerate(sizes)]
     probability = torch.stack(views).mean(0)
-    if sizes[0][1] >= 1.5 * OVERVIEW_HEIGHT:
-        overview = seen_at((max(64, round(OVERVIEW_HEIGHT * size[0] / size[1] / 32) * 32), OVERVIEW_HEIGHT))
+    rows = min(size[1], TALLEST_OVERVIEW)
+    if sizes[0][1] >= 1.5 * rows:  # or the smallest view is an overview already
+        overview = seen_at((max(64, round(rows * size[0] / size[1] / 32) * 32), rows))
         probability = confirmed_by(overview, probability)
     is_enlarged = teacher_zoom(size[0], rgb.shape[1]) * size[0] > rgb.shape[1]
     return fit_to_image(probability, rgb) if is_enlarged else probability
