@@ -67,7 +67,7 @@ def probabilities(teacher: SegmentationModel, gains: np.ndarray, rgb: np.ndarray
 def confirmed_by(overview: Tensor, probability: Tensor) -> Tensor:
     """Without the large patches that a small view does not show. From too close, a tree's crown looks like a road."""
     window = OVERVIEW_WINDOW, 1, OVERVIEW_WINDOW // 2
-    area = functional.avg_pool2d(functional.adaptive_avg_pool2d(probability, overview.shape[2:]), *window)
+    area = functional.avg_pool2d(functional.interpolate(probability, overview.shape[2:], mode="area"), *window)
     support = OVERVIEW_DOUBT * functional.max_pool2d(overview, *window) + 1e-6
     confirmed = probability * resize((support / (area + 1e-6)).clamp(max=1), probability.shape[2:])
     return confirmed / confirmed.sum(1, keepdim=True)

@@ -50,4 +50,4 @@ def compile_shrink(core: Any, settings: dict, frame: Size, size: Size) -> Callab
 
 def _as_bytes(values: Any) -> Any:
     """Rounds to 0..255, which also tells OpenVINO to work in integers."""
-    return ops.fake_quantize(values, *np.float32([0, 255, 0, 255]), levels=256)
+    return ops.fake_quantize(values, *map(np.float32, (0, 255, 0, 255)), levels=256)
