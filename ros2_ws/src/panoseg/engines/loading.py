@@ -51,12 +51,14 @@ def _build(bundle: Bundle, backend: Backend, precision: str, entry: CacheEntry) 
         on_failure.callback(engine.close)
         try:
             masks = [(mask, engine(rgb, size_of(rgb)).mask) for rgb, mask in references]
-            if bundle.manifest.task == "panorama":  # the engine's own resize must undo a doubling exactly
-                rgb, mask = references[0]
-                masks.append((mask, engine(rgb.repeat(2, 0).repeat(2, 1), size_of(rgb)).mask))
+            fault = disagreement(masks, bundle.manifest)
+            if not fault and bundle.manifest.task == "panorama":  # the engine's own resize must undo a doubling
+                rgb, own_mask = references[0][0], masks[0][1]
+                doubled = engine(rgb.repeat(2, 0).repeat(2, 1), size_of(rgb)).mask
+                fault = disagreement([(own_mask, doubled)], bundle.manifest)
         except WrongOutput as error:
             raise ReferenceMismatch(str(error)) from error
-        if fault := disagreement(masks, bundle.manifest):
+        if fault:
             raise ReferenceMismatch(
                 f"{bundle.manifest.id} fails its reference frames on {backend.name} in {precision}: {fault}; "
                 "export it again, or try another back end"
