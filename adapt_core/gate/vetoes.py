@@ -1,7 +1,7 @@
 """The vetoes. None of them shows that a model is better; each shows one way in which it is broken."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -62,6 +62,10 @@ class Measurement:
     highlight: Region  # the pixels to show
     lost_classes: Sequence[int] = ()  # what it checks for being lost, if anything
     lost_width: str | None = None
+    _: KW_ONLY
+    title: str  # in plain words
+    limit: float  # in the unit of `value`
+    is_floor: bool = True  # whether `value` must reach the limit, or else stay within it
 
 
 def panorama_measurements(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
@@ -144,7 +148,8 @@ def _response(cases: Sequence[Case]) -> Iterator[Measurement]:
     old = sum(one.scene.weights[one.old.mask != next_.old.mask].sum() for one, next_ in pairs)
     if old > FEWEST_WIRES * len(pairs):
         reason = f"the output hardly depends on the input: it changes {new / old:.0%} as much from frame to frame"
-        yield Measurement("response", new / old, new < LEAST_RESPONSE * old, reason, changed)
+        title, failed = "Change from frame to frame, as a share of before", new < LEAST_RESPONSE * old
+        yield Measurement("response", new / old, failed, reason, changed, title=title, limit=LEAST_RESPONSE)
 
 
 def changed(case: Case) -> np.ndarray:
@@ -168,7 +173,8 @@ def _kept(
 
 def _kept_measurement(name: str, kept: float, least: float, lost: Region, members: Sequence[int]) -> Measurement:
     reason = f"it loses {name}: {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
-    return Measurement(f"kept/{name}", kept, kept < least, reason, lost, members)
+    title = f"Share kept of {name}"
+    return Measurement(f"kept/{name}", kept, kept < least, reason, lost, members, title=title, limit=least)
 
 
 def _growth(cases: Sequence[Case], name: str, members: Sequence[int], slack: float) -> Measurement:
@@ -185,7 +191,16 @@ def _growth(cases: Sequence[Case], name: str, members: Sequence[int], slack: flo
     takes_over = new - old > MOST_GAINED_AREA
     reason = f"the area of {name} swells: it goes from {old:.1%} to {new:.1%} of the view"
     failed = growth > MOST_GROWTH or takes_over
-    return Measurement(f"growth/{name}", growth, failed, reason, lambda case: after(case) & ~before(case))
+    return Measurement(
+        f"growth/{name}",
+        growth,
+        failed,
+        reason,
+        lambda case: after(case) & ~before(case),
+        title=f"Area of {name}, times that before",
+        limit=min(MOST_GROWTH, (old + MOST_GAINED_AREA) / (old + slack / MOST_GROWTH)),
+        is_floor=False,
+    )
 
 
 def _wire_width(cases: Sequence[Case]) -> Iterator[Measurement]:
@@ -205,9 +220,20 @@ def _wire_width(cases: Sequence[Case]) -> Iterator[Measurement]:
         widths, fits = totals[:, 0] / totals[:, 1], totals[:, 2] / totals[:, 1]
         widening, fit = widths[0] / widths[1], fits[0] / fits[1]
         reason = f"wires swell: they are {widening:.1f} times as wide, and no better fitted to the image"
-        yield Measurement("wire_width", widening, widening > MOST_WIDENING and fit < 1, reason, changed)
+        title, failed = "Width of wires, times that before (free if they fit better)", widening > MOST_WIDENING
+        yield Measurement(
+            "wire_width",
+            widening,
+            failed and fit < 1,
+            reason,
+            changed,
+            title=title,
+            limit=MOST_WIDENING,
+            is_floor=False,
+        )
         reason = f"wires leave their edges: at {widening:.1f} times the width, outlines have {fit:.0%} of the contrast"
-        yield Measurement("wire_edge_fit", fit, fit < LEAST_EDGE_FIT, reason, changed)
+        title, failed = "Image contrast along wires' outlines, times that before", fit < LEAST_EDGE_FIT
+        yield Measurement("wire_edge_fit", fit, failed, reason, changed, title=title, limit=LEAST_EDGE_FIT)
 
 
 def _teacher_agreement(cases: Sequence[Case], score: Score, mask: Region) -> float:
@@ -218,22 +244,30 @@ def _teacher(cases: Sequence[Case]) -> Measurement:
     new = _teacher_agreement(cases, _mean_iou, lambda case: case.new.mask)
     old = _teacher_agreement(cases, _mean_iou, lambda case: case.old.mask)
     reason = f"it leaves the high-resolution teacher: agreement falls from {old:.0%} to {new:.0%}"
-    return Measurement("teacher_agreement_change", new - old, old - new > MOST_TEACHER_LOSS, reason, changed)
+    title, limit = "Change in agreement with the teacher", -MOST_TEACHER_LOSS
+    return Measurement(
+        "teacher_agreement_change", new - old, new - old < limit, reason, changed, title=title, limit=limit
+    )
 
 
 def _channel_order(cases: Sequence[Case], score: Score) -> Measurement:
     rgb = _teacher_agreement(cases, score, lambda case: case.new.mask)
     bgr = _teacher_agreement(cases, score, lambda case: case.new.from_bgr)
     reason = f"it seems to expect BGR: with red and blue swapped, teacher agreement rises from {rgb:.0%} to {bgr:.0%}"
-    return Measurement("gain_from_bgr", bgr - rgb, bgr - rgb > MOST_GAIN_FROM_BGR, reason, changed)
+    title, gain, limit = "Gain from swapping red and blue", bgr - rgb, MOST_GAIN_FROM_BGR
+    return Measurement("gain_from_bgr", gain, gain > limit, reason, changed, title=title, limit=limit, is_floor=False)
 
 
 def _steadiness(cases: Sequence[Case], score: Score, most_loss: float) -> Measurement:
     new = score([(case.new.perturbed, case.new.mask, case.scene.weights) for case in cases])
     old = score([(case.old.perturbed, case.old.mask, case.scene.weights) for case in cases])
     reason = f"it is unsteady: under a slight change of light and noise, {new:.0%} of the labels stay, not {old:.0%}"
-    failed = old - new > most_loss
-    return Measurement("steadiness_change", new - old, failed, reason, lambda case: case.new.mask != case.new.perturbed)
+    title, failed = "Change in steadiness under other light and noise", old - new > most_loss
+    return Measurement("steadiness_change", new - old, failed, reason, unsteady, title=title, limit=-most_loss)
+
+
+def unsteady(case: Case) -> np.ndarray:
+    return case.new.mask != case.new.perturbed
 
 
 def _mean_iou(triples: Triples) -> float:
