@@ -1,12 +1,15 @@
 """Frames kept on disk and decoded on demand, so that memory does not grow with a log."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import overload
 
 import cv2
 import numpy as np
 
+from adapt_core.data.variety import signature, varied_order
 from panoseg.errors import PanosegError
 from panoseg.frames.frame import evenly_spaced
 
@@ -31,10 +34,7 @@ class FrameSet(Sequence[np.ndarray]):
     def __getitem__(self, index: int | slice) -> "np.ndarray | FrameSet":
         if isinstance(index, slice):
             return FrameSet(self.paths[index])
-        bgr = cv2.imread(str(self.paths[index]), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-        if bgr is None:
-            raise PanosegError(f"{self.paths[index]} is not a readable image")
-        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+        return _read(self.paths[index], cv2.IMREAD_COLOR)
 
     def pick(self, indices: Iterable[int]) -> "FrameSet":
         return FrameSet(self.paths[index] for index in indices)
@@ -42,3 +42,26 @@ class FrameSet(Sequence[np.ndarray]):
     def spread(self, count: int) -> "FrameSet":
         """At most `count` frames, evenly spaced."""
         return self.pick(evenly_spaced(len(self), count))
+
+    def by_variety(self) -> "FrameSet":
+        """The same frames, ordered so that the first few, however many, show as much of the log as they can."""
+        return self.pick(self._varied_order)
+
+    @cached_property
+    def _varied_order(self) -> list[int]:
+        if not self.paths:
+            return []
+        with ThreadPoolExecutor(max(1, cv2.getNumThreads())) as pool:
+            return varied_order(np.stack(list(pool.map(_signature_of, self.paths))))
+
+
+def _signature_of(path: Path) -> np.ndarray:
+    is_jpeg = path.suffix.lower() in (".jpg", ".jpeg")  # only these decode faster at an eighth of their size
+    return signature(_read(path, cv2.IMREAD_REDUCED_COLOR_8 if is_jpeg else cv2.IMREAD_COLOR))
+
+
+def _read(path: Path, mode: int) -> np.ndarray:
+    bgr = cv2.imread(str(path), mode | cv2.IMREAD_IGNORE_ORIENTATION)
+    if bgr is None:
+        raise PanosegError(f"{path} is not a readable image")
+    return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
