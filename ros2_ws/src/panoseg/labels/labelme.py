@@ -59,16 +59,19 @@ class _Shape(BaseModel):
             pen.polygon(self.points, value, value)
 
 
-class _File(BaseModel):
+class LabelmeFile(BaseModel):
     shapes: list[_Shape]
-    width: int | None = Field(None, alias="imageWidth")
-    height: int | None = Field(None, alias="imageHeight")
+    width: int | None = Field(default=None, alias="imageWidth")
+    height: int | None = Field(default=None, alias="imageHeight")
+
+    @property
+    def size(self) -> Size | None:
+        return (self.width, self.height) if self.width and self.height else None
 
 
 def labelme_drawing(content: Any, path: Path, frame_name: str) -> Drawing:
-    file = validated(_File, content, path)
-    size = (file.width, file.height) if file.width and file.height else None
-    return Drawing("labelme", path, frame_name, [Shape(shape.label, shape.paint) for shape in file.shapes], size)
+    file = validated(LabelmeFile, content, path)
+    return Drawing("labelme", path, frame_name, [Shape(shape.label, shape.paint) for shape in file.shapes], file.size)
 
 
 def _region(png: bytes) -> Image.Image:
