@@ -18,6 +18,7 @@ WORKSTATION = [
     "safetensors>=0.4",
     "tensorboard>=2.16",
     "torch>=2.9",
+    "transformers>=4.50",
 ]
 
 setup(
@@ -84,7 +85,6 @@ setup(
             "ruff",
             "tensorrt-rtx-cu13-bindings",
             "tensorrt-rtx-cu13-libs",
-            "transformers",
         ],
     },
     entry_points={

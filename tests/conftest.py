@@ -25,9 +25,30 @@ def pytest_runtest_setup(item):
 def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PANOSEG_HOME", str(folder))
+    monkeypatch.delenv("PANOSEG_CACHE", raising=False)
+    monkeypatch.setenv("PANOSEG_FOUNDATION_MODEL", str(folder / "offline"))  # unless a test asks for one
     return folder
 
 
 @pytest.fixture(scope="session")
 def real_data():
     return Path(os.environ["PANOSEG_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_foundation_folder(tmp_path_factory):
+    import torch
+    from transformers import Dinov2Config, Dinov2Model
+
+    folder = tmp_path_factory.mktemp("tiny-dinov2")
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        Dinov2Model(Dinov2Config(hidden_size=32, num_hidden_layers=1, num_attention_heads=2)).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def tiny_foundation(tiny_foundation_folder, home, monkeypatch):
+    """A DINOv2 with random weights, whose features tell colours apart."""
+    monkeypatch.setenv("PANOSEG_FOUNDATION_MODEL", str(tiny_foundation_folder))
+    return tiny_foundation_folder

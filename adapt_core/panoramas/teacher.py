@@ -9,16 +9,35 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
+from adapt_core.foundation.cache import cached, weights_identity
 from adapt_core.models.base import SegmentationModel, resize
 from adapt_core.panoramas.colours import ColourSettings, colour_gains
 from adapt_core.panoramas.outlines import OutlineSettings, fit_to_image
 from adapt_core.panoramas.soft_labels import fine_shape, resized
+from adapt_core.training.device import training_device
 from adapt_core.training.inference import as_teacher, logits_of
 from adapt_core.training.parts import Teacher, TeacherSettings, TrainingInputs
 from adapt_core.training.settings import Pixels
 from export.wrapping import WrapLongitude
 from panoseg.heads.semantic import network_size
 from panoseg.images.arrays import Size, size_of
+
+
+class Views:
+    """A model's probabilities for a panorama at any size. Later rounds and the gate find them in the cache."""
+
+    def __init__(self, model: SegmentationModel, gains: np.ndarray) -> None:
+        self.model, self.gains = as_teacher(model), gains.round(2)
+        self.identity = f"view 1 {weights_identity(model)} {self.gains}"
+
+    def __call__(self, rgb: np.ndarray, size: Size, mirrored: bool = False) -> Tensor:
+        def computed(rgb: np.ndarray) -> np.ndarray:
+            with WrapLongitude():
+                logits = logits_of(self.model, cv2.transform(resized(rgb, size), np.diag(self.gains)), mirrored)
+            return logits.log_softmax(1).half().cpu().numpy()
+
+        log_probability = cached(f"{self.identity} {size} {mirrored}", rgb, computed)
+        return torch.from_numpy(log_probability).to(training_device()).float().softmax(1)
 
 
 class MultiViewTeacher(TeacherSettings):
@@ -40,7 +59,7 @@ class MultiViewTeacher(TeacherSettings):
 
     def build(self, model: SegmentationModel, inputs: TrainingInputs) -> Teacher:
         gains = colour_gains(model, inputs.frames.spread(self.colours.frames), inputs.body, self.colours)
-        return partial(self.probabilities, as_teacher(model), gains, inputs.input_size)
+        return partial(self.probabilities, Views(model, gains), inputs.input_size)
 
     def magnification(self, frame_size: Size, input_size: Size) -> float:
         return self.zoom(network_size(frame_size, input_size)[0], frame_size[0])
@@ -57,15 +76,12 @@ class MultiViewTeacher(TeacherSettings):
             for across, down in self.views
         ]
 
-    def probabilities(self, model: SegmentationModel, gains: np.ndarray, input_size: Size, rgb: np.ndarray) -> Tensor:
-        def seen_at(view_size: Size, mirrored: bool = False) -> Tensor:
-            with WrapLongitude():
-                return logits_of(model, cv2.transform(resized(rgb, view_size), np.diag(gains)), mirrored).softmax(1)
-
+    def probabilities(self, views: Views, input_size: Size, rgb: np.ndarray) -> Tensor:
+        seen_at = partial(views, rgb)
         size = network_size(size_of(rgb), input_size)
         sizes = self.view_sizes(size, rgb.shape[1])
-        views = [resize(seen_at(one, mirrored=index % 2 == 1), fine_shape(size)) for index, one in enumerate(sizes)]
-        probability = torch.stack(views).mean(0)
+        seen = [resize(seen_at(one, mirrored=index % 2 == 1), fine_shape(size)) for index, one in enumerate(sizes)]
+        probability = torch.stack(seen).mean(0)
         rows = min(size[1], self.tallest_overview)
         if sizes[0][1] >= 1.5 * rows:  # or the first view is an overview already
             overview = seen_at((max(64, round(rows * size[0] / size[1] / 32) * 32), rows))

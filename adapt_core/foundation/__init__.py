@@ -1,0 +1,1 @@
+"""Teachers' building blocks: a foundation model's features, and linear probes on them."""
