@@ -15,6 +15,7 @@ from adapt_core.models.checkpoint import Weights, read_checkpoint, read_config
 from adapt_core.models.efficientvit import EfficientViTSeg
 from adapt_core.models.mit import HEADS
 from adapt_core.models.segformer import VARIANTS, SegFormer
+from adapt_core.models.wireformer import WireFormer
 from adapt_core.models.wirenet import WireNet
 from adapt_core.models.wirenet_lite import WireNetLite
 from panoseg.bundle import Bundle
@@ -27,6 +28,7 @@ ARCHITECTURES: dict[str, Callable[[str, Sequence[str]], SegmentationModel]] = {
     **dict.fromkeys(VARIANTS, SegFormer),
     "wirenet": WireNet,
     "wirenet-lite": WireNetLite,
+    "wireformer": WireFormer,
 }
 EFFICIENTVIT_STEM = "backbone.input_stem.op_list.0.conv.weight"
 EFFICIENTVIT_BY_STEM_WIDTH = {8: "efficientvit-b0", 16: "efficientvit-b1"}

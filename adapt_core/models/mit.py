@@ -14,6 +14,7 @@ class EncoderShape(NamedTuple):
     depths: tuple[int, ...]
     mlp_ratios: tuple[int, ...] = (4, 4, 4, 4)
     norm_epsilon: float = 1e-5
+    heads: tuple[int, ...] = HEADS
 
 
 def convolve(convolution: nn.Conv2d, tokens: Tensor) -> Tensor:
@@ -73,7 +74,7 @@ class Block(nn.Module):
         super().__init__()
         width = shape.widths[stage]
         self.attention_norm = nn.LayerNorm(width, shape.norm_epsilon)
-        self.attention = Attention(width, HEADS[stage], REDUCTIONS[stage])
+        self.attention = Attention(width, shape.heads[stage], REDUCTIONS[stage])
         self.ffn_norm = nn.LayerNorm(width, shape.norm_epsilon)
         self.ffn = MixFfn(width, width * shape.mlp_ratios[stage])
 

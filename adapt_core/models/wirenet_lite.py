@@ -75,14 +75,22 @@ class WireNetLite(SegmentationModel):
         self.classifier.get_parameter("bias").data.fill_(-3)  # wires are rare
 
     def forward(self, images: Tensor) -> Output:
+        stages = self.encode(images)
+        logits, features = self.decode(self.merges[0](stages[3], stages[2]), stages[:2])
+        return Output(logits[..., : images.shape[-2], : images.shape[-1]], features, stages[3])
+
+    def encode(self, images: Tensor) -> list[Tensor]:
+        """The maps at strides 4, 8, 16 and 32."""
         stages = [self.stem(self.normalise(images))]
         for stage in self.blocks:
             stages.append(stage(stages[-1]))
-        features = deep = stages.pop()
-        for merge in self.merges:
-            features = merge(features, stages.pop())
-        margins = functional.pixel_shuffle(self.classifier(features), CELL)[..., : images.shape[-2], : images.shape[-1]]
-        return Output(torch.cat([torch.zeros_like(margins[:, :1]), margins], 1), features, deep)
+        return stages[1:]
+
+    def decode(self, deep: Tensor, shallow: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Logits and features, from the two deep stages after their merge, and the two shallow ones."""
+        features = self.merges[2](self.merges[1](deep, shallow[1]), shallow[0])
+        margins = functional.pixel_shuffle(self.classifier(features), CELL)
+        return torch.cat([torch.zeros_like(margins[:, :1]), margins], 1), features
 
     def load_encoder(self, mobilenet: Mapping[str, Tensor]) -> None:
         """Take the encoder from a MobileNetV4-Conv-S with timm's parameter names."""

@@ -16,6 +16,7 @@ FAMILIES = [
     ("segformer-b0", "powerline"),
     ("wirenet", "powerline"),
     ("wirenet-lite", "powerline"),
+    ("wireformer", "powerline"),
 ]
 
 
@@ -29,7 +30,7 @@ def seeded_model(architecture, task="panorama", seed=0):
     """Its BatchNorm statistics are real, so that the mask depends on the image and folding them can go wrong."""
     torch.manual_seed(seed)
     model = build_model(architecture, CITYSCAPES_CLASSES if task == "panorama" else WIRE_CLASSES)
-    if architecture == "wirenet-lite":
+    if architecture in ("wirenet-lite", "wireformer"):
         model.classifier.bias.zero_()  # it starts out finding no wires
     for module in model.modules():
         if isinstance(module, nn.BatchNorm2d):

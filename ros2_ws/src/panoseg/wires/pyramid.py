@@ -18,7 +18,7 @@ LONGEST_BASE = 1300  # pixels along the longer side
 LONGEST_UNSHRUNK, SHORTEST_SHRUNK = 2048, 1920
 LONGEST_WITHOUT_NEAR = 640  # in a frame this small, no wire is too wide for a network
 # How much smaller the near level is than the base. WireNet-Lite finds wires up to 60 px wide, and the others up to 32.
-NEAR_FACTORS, USUAL_NEAR_FACTOR = {"wirenet-lite": 4}, 2
+NEAR_FACTORS, USUAL_NEAR_FACTOR = {"wirenet-lite": 4, "wireformer": 4}, 2
 
 # What only one level sees must be this long, as a share of the frame. Texture and small parts give short finds.
 THIN_LENGTH, NEAR_LENGTH = 0.05, 0.25
