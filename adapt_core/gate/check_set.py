@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from adapt_core.gate.vetoes import FEWEST_SIGHTINGS, FEWEST_WIDTH_PIXELS, LEAST_WIRES_KEPT, PEOPLE, Measurement
+from adapt_core.gate.taught import PEOPLE
+from adapt_core.gate.vetoes import FEWEST_SIGHTINGS, FEWEST_WIDTH_PIXELS, LEAST_WIRES_KEPT, Measurement
 from panoseg.bundle import Verdict
 from panoseg.camera import Camera
 from panoseg.errors import PanosegError
@@ -99,12 +100,16 @@ def labelled_verdict(
     vetoes: Sequence[Measurement],
     classes: Sequence[str],
 ) -> Verdict:
-    """`earlier` holds the running model's scores, and those of any other that the candidate would replace."""
-    old = earlier["running"]
+    """`earlier` holds the running model's scores, and those of any other that the candidate would replace.
+
+    A model with other classes cannot be scored on the same labels, so `earlier` may be empty.
+    """
+    old = earlier.get("running") or next(iter(earlier.values()), None)
     headlines = {f"check_set/{name}": one.headline or 0.0 for name, one in {"candidate": new, **earlier}.items()}
     measures = headlines | {f"check_set/recall/{width}": recall for width, recall in new.by_width.items()}
     measures |= unlabelled.measures
-    headline = f"on the labelled check set, IoU goes from {old.headline or 0:.1f} to {new.headline or 0:.1f}"
+    change = f"goes from {old.headline or 0:.1f} to" if old else "is"
+    headline = f"on the labelled check set, IoU {change} {new.headline or 0:.1f}"
     losses = [
         f"on the labelled check set, against the {name} model, {loss}"
         for name, scores in earlier.items()
@@ -138,7 +143,7 @@ def _losses(new: Scores, old: Scores) -> Iterator[str]:
             yield f"the recall of wires {width} wide falls from {recall:.1f} to {new.by_width[width]:.1f}"
 
 
-def _is_settled(veto: Measurement, new: Scores, old: Scores, classes: Sequence[str]) -> bool:
+def _is_settled(veto: Measurement, new: Scores, old: Scores | None, classes: Sequence[str]) -> bool:
     """Labels answer a veto on something lost only if they show that thing still found, or show that it was false."""
     if veto.lost_width:
         return new.by_width.get(veto.lost_width, 0) >= WORKING_IOU
@@ -146,6 +151,6 @@ def _is_settled(veto: Measurement, new: Scores, old: Scores, classes: Sequence[s
         return True
     if labelled := [index for index in veto.lost_classes if index in new.by_class]:
         return all(new.by_class[index] >= WORKING_IOU for index in labelled)
-    if any(classes[index].lower() in PEOPLE for index in veto.lost_classes):
+    if not old or any(classes[index].lower() in PEOPLE for index in veto.lost_classes):
         return False
     return bool(old.predicted[list(veto.lost_classes)].sum() >= WIDESPREAD)

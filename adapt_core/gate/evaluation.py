@@ -6,29 +6,35 @@ from pathlib import Path
 
 import numpy as np
 
-from adapt_core.gate.evidence import (
-    BaselineMasks,
-    Scene,
-    WireScene,
-    baseline_panorama_masks,
-    baseline_wire_masks,
-    panorama_scene,
-    unrefuted,
-    wire_scene,
-)
+from adapt_core.data.frames import FrameSet
+from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
-from adapt_core.gate.sufficiency import missing_panorama_evidence, missing_wire_evidence
+from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
+from adapt_core.gate.sufficiency import missing_panorama_evidence, missing_teacher_evidence, missing_wire_evidence
+from adapt_core.gate.taught import (
+    PEOPLE,
+    confirmed_masks,
+    panorama_scene,
+    people_among,
+    teachers_masks,
+    translation,
+    with_overlooked_people,
+)
 from adapt_core.gate.usable import UsableFrames
-from adapt_core.gate.vetoes import FEWEST_WIRES, PEOPLE, Case, Measurement, panorama_measurements, wire_measurements
+from adapt_core.gate.vetoes import FEWEST_WIRES, Case, Measurement, wire_measurements
 from adapt_core.renderer.scenes import RenderedWires
-from panoseg.bundle import Bundle
+from adapt_core.training.parts import Teacher
+from panoseg.bundle import Bundle, Manifest
 from panoseg.camera import Camera, Geometry
+from panoseg.errors import PanosegError
 from panoseg.frames.frame import evenly_spaced
 from panoseg.heads import Task
+from panoseg.images.class_ids import UNLABELLED
 from panoseg.scoring.wire_widths import WIDTH_NAMES
 from panoseg.segmenter import Segmenter
 
 MOST_SCENES = 20
+TEACHER = "teacher"  # its name as a baseline
 RENDERED_SCENES, RENDERED_SIZE = 8, (384, 256)
 WANTED_WIRE_SCENES, MOST_SEARCHED = 6, 200
 
@@ -38,50 +44,94 @@ class Evaluation(ABC):
     rendered: Sequence[Scene] = ()
     baselines: dict[str, list[BaselineMasks]]  # of each earlier model, on the logged scenes and then the rendered ones
     subjects: Sequence[str]  # all that can be checked for being kept
+    remarks: Sequence[str] = ()  # that go with any verdict
+    needs_teacher = False  # one that has a teacher can do without an earlier model
 
     def __init__(
         self,
+        new: Manifest,
         bundles: Mapping[str, Bundle],
+        teacher: Teacher | None,
         held_out: Sequence[np.ndarray],
         seen: Sequence[np.ndarray],
         camera: Camera,
         cache: Path,
     ) -> None:
         self.usable, self._camera, self._seen = UsableFrames(), camera, seen
-        self._manifest = bundles["running"].manifest
+        self._manifest, self._teacher = new, teacher
         self._geometry = camera.geometry(self._manifest.head)
         kept_back = evenly_spaced(len(held_out), MOST_HELD_OUT)
-        self._taken = evenly_spaced(len(seen), MOST_SCENES - len(kept_back))
+        self._taken = self._chosen(seen, MOST_SCENES - len(kept_back))
         parts = (held_out, kept_back, True), (seen, self._taken, False)
         frames = ((part[index], is_held_out) for part, indices, is_held_out in parts for index in indices)
         self._gather(bundles, ((rgb, flag) for rgb, flag in frames if self.usable.admits(rgb, camera)), cache)
+
+    def _chosen(self, seen: Sequence[np.ndarray], count: int) -> Sequence[int]:
+        return evenly_spaced(len(seen), count)
+
+    def fallback(self) -> dict[str, list[BaselineMasks]]:
+        """The baseline for when no earlier model gives enough evidence."""
+        return {}
 
     @abstractmethod
     def _gather(self, bundles: Mapping[str, Bundle], frames: Iterator[tuple[np.ndarray, bool]], cache: Path) -> None:
         """Make the scenes from these frames, each with whether it was held out, and run the earlier models."""
 
     @abstractmethod
-    def measurements(self, cases: Sequence[Case]) -> Iterator[Measurement]: ...
+    def measurements(self, against: str, cases: Sequence[Case]) -> Iterator[Measurement]: ...
 
     @abstractmethod
-    def missing_evidence(self, cases: Sequence[Case], measurements: Sequence[Measurement]) -> Iterator[str]: ...
+    def missing_evidence(
+        self, against: str, cases: Sequence[Case], measurements: Sequence[Measurement]
+    ) -> Iterator[str]: ...
 
 
 class PanoramaEvaluation(Evaluation):
+    needs_teacher = True
+
+    def _chosen(self, seen: Sequence[np.ndarray], count: int) -> Sequence[int]:
+        """Those that training has had labelled first, as any other costs the teacher's time."""
+        if isinstance(seen, FrameSet):
+            return sorted(map(seen.paths.index, seen.by_variety().paths[:count]))
+        return super()._chosen(seen, count)
+
     def _gather(self, bundles: Mapping[str, Bundle], frames: Iterator[tuple[np.ndarray, bool]], cache: Path) -> None:
-        names = ("people" if name.lower() in PEOPLE else name for name in self._manifest.classes)
-        self.subjects = list(dict.fromkeys(names))
-        self.logged = [panorama_scene(rgb, self._manifest.input_size, self._geometry, flag) for rgb, flag in frames]
-        self.baselines = {name: baseline_panorama_masks(bundle, self.logged, cache) for name, bundle in bundles.items()}
+        if not (teacher := self._teacher):
+            raise PanosegError("the gate needs a teacher to judge a panorama model")
+        classes = self._manifest.classes
+        self.subjects = list(dict.fromkeys("people" if name.lower() in PEOPLE else name for name in classes))
+        self._classes = {name: bundle.manifest.classes for name, bundle in bundles.items()}
+        size = max([self._manifest.input_size, *(bundle.manifest.input_size for bundle in bundles.values())])
+        scenes = [panorama_scene(rgb, size, self._geometry, teacher, len(classes), flag) for rgb, flag in frames]
+        self.logged, self._taught, self.baselines = scenes, teachers_masks(scenes), {}
         for name, bundle in bundles.items():
-            if ancestor := _ancestor(bundle, bundles):
-                self.baselines[name] = list(map(unrefuted, self.baselines[name], self.baselines[ancestor]))
+            if self._shared(name):
+                masks = confirmed_masks(bundle, scenes, classes, cache)
+                # An adapted model finds its own mistakes again at any size. The next round may correct them.
+                if not _descends(bundle, bundles):
+                    masks = with_overlooked_people(masks, bundle, scenes, classes, cache)
+                self.baselines[name] = masks
+        if not people_among(classes) and any(map(people_among, self._classes.values())):
+            self.remarks = ["the earlier model has a class for people, and this one has none"]
 
-    def measurements(self, cases: Sequence[Case]) -> Iterator[Measurement]:
-        return panorama_measurements(cases, self._manifest.classes)
+    def _shared(self, name: str) -> set[int]:
+        return set(translation(self._classes[name], self._manifest.classes).tolist()) - {UNLABELLED}
 
-    def missing_evidence(self, cases: Sequence[Case], measurements: Sequence[Measurement]) -> Iterator[str]:
-        return missing_panorama_evidence(cases, measurements)
+    def fallback(self) -> dict[str, list[BaselineMasks]]:
+        return {TEACHER: self._taught}
+
+    def measurements(self, against: str, cases: Sequence[Case]) -> Iterator[Measurement]:
+        classes = self._manifest.classes
+        if against == TEACHER:
+            return against_teacher(cases, classes)
+        if set(self._classes[against]) == set(classes):
+            return against_earlier_model(cases, classes)
+        return on_shared_classes(cases, classes, self._shared(against))
+
+    def missing_evidence(
+        self, against: str, cases: Sequence[Case], measurements: Sequence[Measurement]
+    ) -> Iterator[str]:
+        return (missing_teacher_evidence if against == TEACHER else missing_panorama_evidence)(cases, measurements)
 
 
 class WireEvaluation(Evaluation):
@@ -119,23 +169,27 @@ class WireEvaluation(Evaluation):
                     found.append(masks)
                     count += 1
 
-    def measurements(self, cases: Sequence[Case]) -> Iterator[Measurement]:
+    def measurements(self, against: str, cases: Sequence[Case]) -> Iterator[Measurement]:
         return wire_measurements(cases)
 
-    def missing_evidence(self, cases: Sequence[Case], measurements: Sequence[Measurement]) -> Iterator[str]:
+    def missing_evidence(
+        self, against: str, cases: Sequence[Case], measurements: Sequence[Measurement]
+    ) -> Iterator[str]:
         return missing_wire_evidence(cases, measurements)
 
 
 EVALUATIONS: dict[Task, type[Evaluation]] = {"panorama": PanoramaEvaluation, "powerline": WireEvaluation}
 
 
-def _ancestor(bundle: Bundle, bundles: Mapping[str, Bundle]) -> str | None:
-    """The name of its original. A model of another lineage has no say on its mistakes."""
-    root_id = bundle.manifest.root_id
-    for name, other in bundles.items():
-        if other is not bundle and root_id == (other.manifest.root_id if name == "original" else other.manifest.id):
-            return None if bundle.manifest.id == root_id else name
-    return None
+def _descends(bundle: Bundle, bundles: Mapping[str, Bundle]) -> bool:
+    """Whether its original, or what stands in for that, is among the others."""
+    own = bundle.manifest
+    roots = (
+        other.manifest.root_id if name == "original" else other.manifest.id
+        for name, other in bundles.items()
+        if other is not bundle
+    )
+    return own.id != own.root_id and own.root_id in roots
 
 
 def _rendered_scenes(upright: Geometry) -> Iterator[WireScene]:

@@ -1,25 +1,19 @@
 """Each model's masks of the frames. Every mask comes from `Segmenter`, as in flight."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from panoseg.bundle import Bundle
-from panoseg.bundle.manifest import MAX_INPUT_SIDE
 from panoseg.camera import Geometry
-from panoseg.heads.semantic import network_size
-from panoseg.images.arrays import GRID, Size, size_of
+from panoseg.images.arrays import Size, size_of
 from panoseg.images.class_ids import UNLABELLED
-from panoseg.images.scaling import scale_frame
 from panoseg.scoring.wire_widths import NO_WIRE, tolerance_px, width_bins
 from panoseg.segmenter import Segmenter
 
 WIRE_CONFIDENT = 0.9 * 255
-TEACHER_CONFIDENT = 0.6 * 255
-MOST_TEACHER_PIXELS = 3072 * 1536
+MIRRORED_CONFIDENT = 0.6 * 255
 WIRE_TEACHER_ZOOM = 1.25
 LONGEST_COMPARED_SIDE = 2048
 
@@ -29,7 +23,7 @@ class Scene:
     """One levelled frame, at the size at which masks are compared."""
 
     rgb: np.ndarray
-    detailed: np.ndarray  # the same view with all its pixels, or as many as the teacher can use
+    detailed: np.ndarray  # the same view with all its pixels, or as many as an enlarged view can use
     weights: np.ndarray  # each pixel's share of the view: 0 on the robot's body, small near a panorama's poles
     held_out: bool
 
@@ -90,25 +84,16 @@ class CandidateMasks(Masks):
 
 @dataclass(frozen=True)
 class BaselineMasks(Masks):
-    teacher: np.ndarray  # the confident labels of a mirrored view at a higher resolution
+    teacher: np.ndarray  # the teacher's confident labels; for wires, the model's own on an enlarged mirror image
     stable: np.ndarray  # the labels that this teacher confirms
     widths: np.ndarray | None = None  # of wires: `width_bins`, measured in the frame's own pixels
 
 
 def near(region: np.ndarray, pixels: int) -> np.ndarray:
+    if not pixels:
+        return region
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * pixels + 1, 2 * pixels + 1))
     return cv2.dilate(region.astype(np.uint8), disc) > 0
-
-
-def panorama_scene(rgb: np.ndarray, input_size: tuple[int, int], geometry: Geometry, held_out: bool) -> Scene:
-    frame_size = size_of(rgb)
-    rgb = geometry.level(rgb, frame_size)
-    size = network_size(size_of(rgb), input_size)
-    top, bottom = np.radians(geometry.vertical_range(frame_size))
-    latitudes = top + (bottom - top) * (np.arange(size[1]) + 0.5) / size[1]
-    weights = np.cos(latitudes, dtype=np.float32)[:, None] * _visible(geometry, frame_size, size)
-    detailed = scale_frame(rgb, (2 * size[0], 2 * size[1])) if rgb.shape[1] > 2 * size[0] else rgb
-    return Scene(scale_frame(rgb, size), detailed, weights / max(weights.sum(), 1), held_out)
 
 
 def wire_scene(rgb: np.ndarray, geometry: Geometry, held_out: bool, is_logged: bool = True) -> WireScene:
@@ -116,7 +101,7 @@ def wire_scene(rgb: np.ndarray, geometry: Geometry, held_out: bool, is_logged: b
     rgb = geometry.level(rgb, frame_size)
     cell = _cell_of(rgb)
     size = rgb.shape[1] // cell, rgb.shape[0] // cell
-    weights = _visible(geometry, frame_size, size)
+    weights = visible(geometry, frame_size, size)
     compared = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA) if cell > 1 else rgb
     return WireScene(compared, rgb, weights / max(weights.sum(), 1), held_out, is_logged)
 
@@ -125,7 +110,7 @@ def _cell_of(frame: np.ndarray) -> int:
     return -(-max(size_of(frame)) // LONGEST_COMPARED_SIDE)
 
 
-def _visible(geometry: Geometry, frame_size: Size, size: Size) -> np.ndarray:
+def visible(geometry: Geometry, frame_size: Size, size: Size) -> np.ndarray:
     """1 where a levelled picture of `size` shows the world, and 0 on the robot and where the camera does not see."""
     body = geometry.levelled_camera(frame_size).body_mask(size)
     return np.ones(size[::-1], np.float32) if body is None else (~body).astype(np.float32)
@@ -144,19 +129,7 @@ def candidate_masks(segmenter: Segmenter, scenes: Sequence[Scene]) -> list[Candi
     for scene in scenes:
         mask = scene.mask(segmenter, scene.frame)
         from_bgr = scene.mask(segmenter, cv2.cvtColor(scene.frame, cv2.COLOR_RGB2BGR)) if scene.is_perturbed else mask
-        found.append(CandidateMasks(mask, _perturbed(segmenter, scene, mask), from_bgr))
-    return found
-
-
-def baseline_panorama_masks(bundle: Bundle, scenes: Sequence[Scene], cache: Path) -> list[BaselineMasks]:
-    """A model that flew before, which is also its own teacher."""
-    found = []
-    with Segmenter(bundle, cache=cache) as plain, Segmenter(_with_larger_input(bundle, scenes), cache=cache) as large:
-        for scene in scenes:
-            mask = plain(scene.rgb).mask
-            teacher = _teacher_labels(large, scene.detailed, size_of(scene.rgb))
-            stable = np.where(mask == teacher, mask, UNLABELLED)
-            found.append(BaselineMasks(mask, _perturbed(plain, scene, mask), teacher, stable))
+        found.append(CandidateMasks(mask, perturbed_mask(segmenter, scene, mask), from_bgr))
     return found
 
 
@@ -166,34 +139,18 @@ def baseline_wire_masks(segmenter: Segmenter, scene: WireScene) -> BaselineMasks
     wire = labels == 1
     enlarged = cv2.resize(scene.frame, None, fx=WIRE_TEACHER_ZOOM, fy=WIRE_TEACHER_ZOOM, interpolation=cv2.INTER_CUBIC)
     # As a frame of its own size, or the Segmenter's image pyramid would undo the zoom.
-    taught = (_teacher_labels(segmenter, enlarged, size_of(enlarged)) == 1) * np.uint8(255)
+    taught = (mirrored_labels(segmenter, enlarged, size_of(enlarged)) == 1) * np.uint8(255)
     mask, teacher = scene.reduced(wire), scene.reduced(cv2.resize(taught, size_of(labels)) > 127)
     sure = scene.reduced(wire & (confidence >= WIRE_CONFIDENT)) == 1
     stable = np.where(sure & near(teacher, scene.tolerance), mask, UNLABELLED)
     widths = NO_WIRE - scene.reduced(NO_WIRE - width_bins(wire))
-    return BaselineMasks(mask, _perturbed(segmenter, scene, mask), teacher, stable, widths)
+    return BaselineMasks(mask, perturbed_mask(segmenter, scene, mask), teacher, stable, widths)
 
 
-def _teacher_labels(segmenter: Segmenter, view: np.ndarray, size: Size) -> np.ndarray:
+def mirrored_labels(segmenter: Segmenter, view: np.ndarray, size: Size) -> np.ndarray:
     mirrored = segmenter(cv2.flip(view, 1), output_size=size)
-    return cv2.flip(np.where(mirrored.confidence >= TEACHER_CONFIDENT, mirrored.mask, UNLABELLED), 1)
+    return cv2.flip(np.where(mirrored.confidence >= MIRRORED_CONFIDENT, mirrored.mask, UNLABELLED), 1)
 
 
-def unrefuted(running: BaselineMasks, original: BaselineMasks) -> BaselineMasks:
-    """An adapted model confirms its own mistakes at any resolution. The next round may correct them."""
-    refuted = (original.teacher != UNLABELLED) & (original.teacher != running.stable)
-    return replace(running, stable=np.where(refuted, UNLABELLED, running.stable))
-
-
-def _perturbed(segmenter: Segmenter, scene: Scene, mask: np.ndarray) -> np.ndarray:
+def perturbed_mask(segmenter: Segmenter, scene: Scene, mask: np.ndarray) -> np.ndarray:
     return scene.mask(segmenter, perturb(scene.frame)) if scene.is_perturbed else mask
-
-
-def _with_larger_input(bundle: Bundle, scenes: Sequence[Scene]) -> Bundle:
-    if not scenes:
-        return bundle
-    width, height = size_of(scenes[0].rgb)
-    # Enlarging a frame adds no detail, and helps only a little.
-    zoom = min(2.0, 1.25 * scenes[0].detailed.shape[1] / width, (MOST_TEACHER_PIXELS / (width * height)) ** 0.5)
-    larger = min(max(bundle.manifest.input_size[0], round(zoom * width / GRID) * GRID), MAX_INPUT_SIDE)
-    return replace(bundle, manifest=bundle.manifest.model_copy(update={"input_size": (larger, larger // 2)}))

@@ -30,15 +30,25 @@ def missing_wire_evidence(cases: Sequence[Case], measurements: Sequence[Measurem
 
 
 def missing_panorama_evidence(cases: Sequence[Case], measurements: Sequence[Measurement]) -> Iterator[str]:
+    """Against an earlier model."""
+    yield from _unconfirmed(cases, measurements, "the teacher confirms the earlier model in")
+    yield from _unmeasured(measurements, ("response", "teacher_agreement_change", "gain_from_bgr", "steadiness_change"))
+
+
+def missing_teacher_evidence(cases: Sequence[Case], measurements: Sequence[Measurement]) -> Iterator[str]:
+    yield from _unconfirmed(cases, measurements, "the teacher is sure of")
+    yield from _unmeasured(measurements, ("response", "teacher_agreement", "gain_from_bgr", "steadiness"))
+
+
+def _unconfirmed(cases: Sequence[Case], measurements: Sequence[Measurement], is_sure_of: str) -> Iterator[str]:
     sums = [np.bincount(case.old.stable.ravel(), case.scene.weights.ravel(), 256)[:UNLABELLED] for case in cases]
     areas = np.mean(sums, axis=0)
     if areas.sum() < LEAST_STABLE:
-        yield f"the model is sure of only {areas.sum():.0%} of the view; check the frames, or {REMEDY}"
+        yield f"{is_sure_of} only {areas.sum():.0%} of the view; check the frames, or {REMEDY}"
     elif areas.sum() - areas.max() < LEAST_STABLE_BESIDE_LARGEST:
-        yield f"the model is sure of only one class; check the frames, or {REMEDY}"
+        yield f"{is_sure_of} only one class; check the frames, or {REMEDY}"
     elif not any(measurement.lost_classes for measurement in measurements):
-        yield f"the model is sure of no class in {FEWEST_SIGHTINGS} frames; {REMEDY}"
-    yield from _unmeasured(measurements, ("response", "teacher_agreement_change", "gain_from_bgr", "steadiness_change"))
+        yield f"{is_sure_of} no class in {FEWEST_SIGHTINGS} frames; {REMEDY}"
 
 
 def _unmeasured(measurements: Sequence[Measurement], needed: Collection[str]) -> Iterator[str]:

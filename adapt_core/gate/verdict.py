@@ -11,24 +11,30 @@ import numpy as np
 
 from adapt_core.gate.check_set import CheckSet, Scores, labelled_verdict
 from adapt_core.gate.evaluation import EVALUATIONS
-from adapt_core.gate.evidence import candidate_masks
+from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, candidate_masks
 from adapt_core.gate.report import BaselineComparison, write_report
 from adapt_core.gate.sufficiency import too_few_frames
 from adapt_core.gate.vetoes import Case, Measurement, widths_kept, wires_kept
-from panoseg.bundle import Bundle, Verdict
+from adapt_core.training.parts import Teacher
+from panoseg.bundle import Bundle, Manifest, Verdict
 from panoseg.camera import Camera
 from panoseg.engines.base import EngineError
+from panoseg.errors import PanosegError
 from panoseg.segmenter import Segmenter
+
+FULL_TEACHER = "full_teacher"  # among the measures: 1, or 0 where a weaker teacher stood in
 
 
 def judge(
     candidate: Bundle,
-    running: Bundle,
-    original: Bundle,
+    running: Bundle | None,
+    original: Bundle | None,
     frames: Sequence[np.ndarray],
     camera: Camera | None,
     report: Path,
     *,
+    teacher: Teacher | None = None,
+    teacher_caveat: str = "",
     seen: Sequence[np.ndarray] = (),
     check_set: CheckSet | None = None,
     others: Mapping[str, Bundle] | None = None,
@@ -37,41 +43,70 @@ def judge(
     """Judge on the held-out `frames`, and write the reasons and pictures to the folder `report`.
 
     Frames are in `camera`'s own pixels, so stitched already. Levelled ones come with the `levelled_camera`.
+    Panoramas need a `teacher` that answers in the candidate's classes. `running` and `original` may then have other
+    classes, or be None. `teacher_caveat` says why the teacher is a weaker one than was asked for, if it is.
     `seen` are the frames of training. They add evidence on what is too rare for a few frames, such as people.
     `others` are further models that the candidate would replace, each under the name to report it by.
     `cache` keeps the engines for later use; without one they are thrown away.
     """
-    gate = Gate(running, original, frames, camera, seen=seen, check_set=check_set, others=others, cache=cache)
+    gate = Gate(
+        running,
+        original,
+        frames,
+        camera,
+        new=candidate.manifest,
+        teacher=teacher,
+        teacher_caveat=teacher_caveat,
+        seen=seen,
+        check_set=check_set,
+        others=others,
+        cache=cache,
+    )
     return gate.judge(candidate, report)
 
 
 class Gate:
-    """Runs the earlier models once, and then judges any number of candidates."""
+    """Runs the teacher and the earlier models once, and then judges any number of candidates.
+
+    They have the task, classes and input size of `new`, or by default the running model's.
+    """
 
     def __init__(
         self,
-        running: Bundle,
-        original: Bundle,
+        running: Bundle | None,
+        original: Bundle | None,
         frames: Sequence[np.ndarray],
         camera: Camera | None,
         *,
+        new: Manifest | None = None,
+        teacher: Teacher | None = None,
+        teacher_caveat: str = "",
         seen: Sequence[np.ndarray] = (),
         check_set: CheckSet | None = None,
         others: Mapping[str, Bundle] | None = None,
         cache: Path | None = None,
     ) -> None:
-        self._manifest, self._check_set, camera = running.manifest, check_set, camera or Camera()
+        if not (new := new or (running.manifest if running else None)):
+            raise ValueError("with no running model, give `new`")
+        evaluation = EVALUATIONS[new.task]
+        if not evaluation.needs_teacher:
+            if not running or running.manifest.task != new.task:
+                raise PanosegError(f"the gate needs a running {new.task} model to compare with")
+            new = running.manifest
+        self._manifest, self._check_set, camera = new, check_set, camera or Camera()
+        self._caveat, self._running = teacher_caveat, running
         self._check_set_camera = (check_set and check_set.camera) or camera
         replaced = self._distinct({"running": running, **(others or {})})
         baselines = self._distinct(replaced | {"original": original})
         self._scores: dict[str, Scores] = {}
         self._cache = cache
         with self._engine_cache() as cache:
-            self._evaluation = EVALUATIONS[running.manifest.task](baselines, frames, seen, camera, cache)
+            self._evaluation = evaluation(new, baselines, teacher, frames, seen, camera, cache)
             if check_set:
                 for name, bundle in replaced.items():
-                    with Segmenter(bundle, camera=self._check_set_camera, cache=cache) as segmenter:
-                        self._scores[name] = check_set.scores(segmenter)
+                    if self._comparable(bundle):
+                        with Segmenter(bundle, camera=self._check_set_camera, cache=cache) as segmenter:
+                            self._scores[name] = check_set.scores(segmenter)
 
     def judge(self, candidate: Bundle, report: Path) -> Verdict:
         comparisons: list[BaselineComparison] = []
@@ -79,10 +114,16 @@ class Gate:
             verdict = self._judge(candidate, comparisons)
         except EngineError as error:
             verdict = Verdict(decision="reject", reasons=[f"the exported model does not run properly: {error}"])
-        if left_out := self._evaluation.usable.summary():
-            verdict = verdict.model_copy(update={"reasons": [*verdict.reasons, f"left out: {left_out}"]})
+        verdict = verdict.model_copy(update={"reasons": [*verdict.reasons, *self._remarks()]})
         write_report(report, candidate.manifest, verdict, comparisons)
         return verdict
+
+    def _remarks(self) -> Iterator[str]:
+        yield from self._evaluation.remarks
+        if self._caveat:
+            yield f"judged by a weaker teacher: {self._caveat}"
+        if left_out := self._evaluation.usable.summary():
+            yield f"left out: {left_out}"
 
     def _judge(self, candidate: Bundle, comparisons: list[BaselineComparison]) -> Verdict:
         if not self._comparable(candidate):
@@ -103,31 +144,48 @@ class Gate:
         with tempfile.TemporaryDirectory(prefix="panoseg-gate-") as folder:
             yield self._cache or Path(folder)
 
-    def _compare(self, segmenter: Segmenter) -> Iterator[BaselineComparison]:
+    def _compare(self, segmenter: Segmenter) -> list[BaselineComparison]:
+        evaluation = self._evaluation
+        new = candidate_masks(segmenter, [*evaluation.logged, *evaluation.rendered])
+        comparisons = list(self._compared(new, evaluation.baselines))
+        if all(self._missing(each) for each in comparisons if each.is_logged):
+            comparisons += self._compared(new, evaluation.fallback())
+        return comparisons
+
+    def _compared(
+        self, new: Sequence[CandidateMasks], baselines: Mapping[str, Sequence[BaselineMasks]]
+    ) -> Iterator[BaselineComparison]:
         evaluation = self._evaluation
         scenes, count = [*evaluation.logged, *evaluation.rendered], len(evaluation.logged)
-        new = candidate_masks(segmenter, scenes)
-        for name, old in evaluation.baselines.items():
+        for name, old in baselines.items():
             cases = [Case(*parts) for parts in zip(scenes, new, old, strict=True)]
             logged, rendered = cases[:count], cases[count:]
-            yield BaselineComparison(name, logged, _measured(evaluation.measurements(logged)) if logged else [])
+            yield BaselineComparison(name, logged, _measured(evaluation.measurements(name, logged)) if logged else [])
             if rendered:
                 found = [*wires_kept(rendered, "rendered wires"), *widths_kept(rendered, "rendered wires")]
                 yield BaselineComparison(name, rendered, found, is_logged=False)
 
+    def _missing(self, comparison: BaselineComparison) -> list[str]:
+        against, cases, measurements = comparison.against, comparison.cases, comparison.measurements
+        return list(too_few_frames(cases)) or list(self._evaluation.missing_evidence(against, cases, measurements))
+
     def _unlabelled_verdict(self, comparisons: Sequence[BaselineComparison]) -> Verdict:
         measurements = [(f"{each.against}/{one.name}", one.value) for each in comparisons for one in each.measurements]
         measures = {name: round(float(value), 3) for name, value in measurements}
+        if self._evaluation.needs_teacher:
+            measures[FULL_TEACHER] = float(not self._caveat)
         if vetoes := _vetoes(comparisons):
             return Verdict(decision="reject", reasons=[veto.reason for veto in vetoes], measures=measures)
         on_log = [each for each in comparisons if each.is_logged]
         cases = on_log[0].cases
-        if few := list(too_few_frames(cases)):
-            return Verdict(decision="not_enough_evidence", reasons=few, measures=measures)
-        # One earlier model that knows these frames is enough to judge by.
-        missing = [list(self._evaluation.missing_evidence(each.cases, each.measurements)) for each in on_log]
+        # One baseline that knows these frames is enough to judge by.
+        missing = list(map(self._missing, on_log))
         if all(missing):
-            return Verdict(decision="not_enough_evidence", reasons=missing[0], measures=measures)
+            reasons = missing[-1] if self._evaluation.needs_teacher else missing[0]
+            return Verdict(decision="not_enough_evidence", reasons=reasons, measures=measures)
+        if self._caveat and self._running and _had_full_teacher(self._running):
+            reason = "the running model had a stronger teacher, whose corrections this one would take for mistakes"
+            return Verdict(decision="not_enough_evidence", reasons=[reason], measures=measures)
         held_out = sum(case.scene.held_out for case in cases)
         reason = f"no veto in {len(measurements)} checks on {len(cases)} frames, {held_out} of them held out"
         checked = {measurement.name for each in on_log for measurement in each.measurements}
@@ -140,13 +198,22 @@ class Gate:
     def _comparable(self, bundle: Bundle) -> bool:
         return (bundle.manifest.task, bundle.manifest.classes) == (self._manifest.task, self._manifest.classes)
 
-    def _distinct(self, bundles: Mapping[str, Bundle]) -> dict[str, Bundle]:
-        """Each comparable model once, under its first name."""
-        names: dict[str, str] = {}
+    def _distinct(self, bundles: Mapping[str, Bundle | None]) -> dict[str, Bundle]:
+        """Each model once, under its first name. Without a teacher, only those that have the same classes."""
+        task, found = self._manifest.task, dict[str, tuple[str, Bundle]]()
         for name, bundle in bundles.items():
-            if self._comparable(bundle):
-                names.setdefault(bundle.manifest.id, name)
-        return {name: bundles[name] for name in names.values()}
+            if (
+                bundle
+                and bundle.manifest.task == task
+                and (EVALUATIONS[task].needs_teacher or self._comparable(bundle))
+            ):
+                found.setdefault(bundle.manifest.id, (name, bundle))
+        return dict(found.values())
+
+
+def _had_full_teacher(bundle: Bundle) -> bool:
+    verdict = bundle.manifest.verdict
+    return bool(verdict and verdict.measures.get(FULL_TEACHER))
 
 
 def _measured(measurements: Iterable[Measurement]) -> list[Measurement]:

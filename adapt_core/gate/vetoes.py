@@ -1,4 +1,4 @@
-"""The vetoes. None of them shows that a model is better; each shows one way in which it is broken."""
+"""The vetoes for wires, and those that both tasks have. None shows that a model is better, only how it is broken."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -11,31 +11,21 @@ import numpy as np
 
 from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, Scene, near
 from panoseg.images.arrays import size_of
-from panoseg.images.class_ids import UNLABELLED
 from panoseg.scoring.wire_widths import LEAST_WIDTHS, WIDTH_NAMES, tolerance_px
 
-PEOPLE = {"person", "people", "pedestrian", "rider", "cyclist", "bicyclist", "human", "child", "worker"}
-
 # Less evidence than this says nothing about a class. Areas are fractions of the whole view, averaged over the frames.
-SMALLEST_CLASS = 1e-3
-FEWEST_KEPT = 1e-4
-FEWEST_PEOPLE = 2e-5
 FEWEST_SIGHTINGS = 3  # frames with more than a speck; a model can be steadily wrong about one object
 FEWEST_WIRES = 2e-4
 FEWEST_OUTLINE_PIXELS = 500
 # Over all frames, a wire of that width that is 200 px long. A shorter piece is as likely a model's mistake.
 FEWEST_WIDTH_PIXELS = {name: 200 * width for name, width in zip(WIDTH_NAMES, LEAST_WIDTHS, strict=True)}
-# Growth by less than these areas is no swelling, whatever the ratio.
-CLASS_SLACK, PEOPLE_SLACK, WIRE_SLACK = 0.02, 0.001, 0.01
+# Growth by less than this area is no swelling, whatever the ratio.
+WIRE_SLACK = 0.01
 
 MOST_GROWTH = 3.0
 MOST_GAINED_AREA = 0.25
-LEAST_CLASS_KEPT, LEAST_MOVED_CLASS_KEPT = 0.25, 0.1
-LEAST_PEOPLE_KEPT = 0.5
 LEAST_WIRES_KEPT = 0.9
 LEAST_RESPONSE = 0.25
-MOST_TEACHER_LOSS = 0.1
-MOST_STEADINESS_LOSS = 0.15
 MOST_GAIN_FROM_BGR = 0.03
 MOST_WIRE_STEADINESS_LOSS = 0.05
 MOST_WIDENING = 2.0
@@ -68,39 +58,23 @@ class Measurement:
     is_floor: bool = True  # whether `value` must reach the limit, or else stay within it
 
 
-def panorama_measurements(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
-    yield from _response(cases)
-    people = [index for index, name in enumerate(classes) if name.lower() in PEOPLE]
-    if people:
-        yield from _kept(cases, "people", people, FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
-        yield _growth(cases, "people", people, PEOPLE_SLACK)
-    for index, name in enumerate(classes):
-        if index not in people:
-            yield from _kept(cases, name, [index], FEWEST_KEPT, _least_kept(cases, index))
-            yield _growth(cases, name, [index], CLASS_SLACK)
-    if held_out := [case for case in cases if case.scene.held_out]:
-        yield _teacher(held_out)
-        yield _channel_order(held_out, _mean_iou)
-        yield _steadiness(held_out, _mean_iou, MOST_STEADINESS_LOSS)
-
-
 def wire_measurements(cases: Sequence[Case]) -> Iterator[Measurement]:
-    yield from _response(cases)
+    yield from response(cases)
     yield from wires_kept(cases)
     yield from widths_kept(cases)
-    yield _growth(cases, "wires", [1], WIRE_SLACK)
+    yield growth(cases, "wires", [1], WIRE_SLACK)
     yield from _wire_width(cases)
     # Training frames would dilute these two, so they count only when the held-out ones show no wire.
     held_out = [case for case in cases if case.scene.held_out]
-    shows_wires = held_out and _area(held_out, lambda case: case.old.stable == 1) >= FEWEST_WIRES
+    shows_wires = held_out and area(held_out, lambda case: case.old.stable == 1) >= FEWEST_WIRES
     perturbed = held_out if shows_wires else cases
     # The teacher is no judge of new wires, so it only has a say on the channel order.
-    yield _channel_order(perturbed, _wire_overlap)
-    yield _steadiness(perturbed, _wire_overlap, MOST_WIRE_STEADINESS_LOSS)
+    yield channel_order(perturbed, _wire_overlap)
+    yield steadiness(perturbed, _wire_overlap, MOST_WIRE_STEADINESS_LOSS)
 
 
 def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Measurement]:
-    yield from _kept(cases, name, [1], FEWEST_WIRES, LEAST_WIRES_KEPT, tolerant=True)
+    yield from kept(cases, name, [1], lambda case: case.old.stable == 1, FEWEST_WIRES, LEAST_WIRES_KEPT)
 
 
 def widths_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Measurement]:
@@ -108,9 +82,9 @@ def widths_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Measurem
     for index, width in enumerate(WIDTH_NAMES):
         sure, lost = partial(_sure_wires, index), partial(_lost_wires, index)
         if (total := _frame_pixels(cases, sure)) >= FEWEST_WIDTH_PIXELS[width]:
-            kept = 1 - _frame_pixels(cases, lost) / total
+            share = 1 - _frame_pixels(cases, lost) / total
             yield replace(
-                _kept_measurement(f"{name} {width} wide", kept, LEAST_WIRES_KEPT, lost, [1]), lost_width=width
+                _kept_measurement(f"{name} {width} wide", share, LEAST_WIRES_KEPT, lost, [1]), lost_width=width
             )
 
 
@@ -126,21 +100,15 @@ def _frame_pixels(cases: Sequence[Case], region: Region) -> float:
     return float(sum(region(case).mean() * np.prod(size_of(case.scene.frame)) for case in cases))
 
 
-def _least_kept(cases: Sequence[Case], index: int) -> float:
-    """A class that covers as much as its stable pixels did, but elsewhere, was corrected more than wiped out."""
-    shrinks = _area(cases, lambda case: case.new.mask == index) < _area(cases, lambda case: case.old.stable == index)
-    return LEAST_CLASS_KEPT if shrinks else LEAST_MOVED_CLASS_KEPT
-
-
-def _area(cases: Sequence[Case], region: Region) -> float:
+def area(cases: Sequence[Case], region: Region) -> float:
     return float(np.mean([case.scene.weights[region(case)].sum() for case in cases]))
 
 
-def _among(mask: np.ndarray, members: Sequence[int]) -> np.ndarray:
+def among(mask: np.ndarray, members: Sequence[int]) -> np.ndarray:
     return np.logical_or.reduce([mask == member for member in members])
 
 
-def _response(cases: Sequence[Case]) -> Iterator[Measurement]:
+def response(cases: Sequence[Case]) -> Iterator[Measurement]:
     """A constant output scores perfectly on every kind of agreement, so this comes first."""
     by_size = sorted(cases, key=lambda case: case.new.mask.shape)
     pairs = [(one, next_) for one, next_ in pairwise(by_size) if one.new.mask.shape == next_.new.mask.shape]
@@ -156,44 +124,40 @@ def changed(case: Case) -> np.ndarray:
     return case.new.mask != case.old.mask
 
 
-def _kept(
-    cases: Sequence[Case], name: str, members: Sequence[int], fewest: float, least: float, tolerant: bool = False
+def kept(
+    cases: Sequence[Case], name: str, members: Sequence[int], stable: Region, fewest: float, least: float
 ) -> Iterator[Measurement]:
-    def stable(case: Case) -> np.ndarray:
-        return _among(case.old.stable, members)
-
     def lost(case: Case) -> np.ndarray:
-        return stable(case) & ~near(_among(case.new.mask, members), case.scene.tolerance if tolerant else 0)
+        return stable(case) & ~near(among(case.new.mask, members), case.scene.tolerance)
 
-    evidence = [_area([case], stable) for case in cases]
-    if np.mean(evidence) >= fewest and sum(area >= fewest for area in evidence) >= FEWEST_SIGHTINGS:
-        kept = max(0.0, 1 - _area(cases, lost) / float(np.mean(evidence)))
-        yield _kept_measurement(name, kept, least, lost, members)
+    evidence = [area([case], stable) for case in cases]
+    if np.mean(evidence) >= fewest and sum(one >= fewest for one in evidence) >= FEWEST_SIGHTINGS:
+        yield _kept_measurement(name, max(0.0, 1 - area(cases, lost) / float(np.mean(evidence))), least, lost, members)
 
 
-def _kept_measurement(name: str, kept: float, least: float, lost: Region, members: Sequence[int]) -> Measurement:
-    reason = f"it loses {name}: {kept:.0%} of the confident, view-stable pixels are kept, and {least:.0%} must be"
+def _kept_measurement(name: str, share: float, least: float, lost: Region, members: Sequence[int]) -> Measurement:
+    reason = f"it loses {name}: {share:.0%} of the confirmed pixels are kept, and {least:.0%} must be"
     title = f"Share kept of {name}"
-    return Measurement(f"kept/{name}", kept, kept < least, reason, lost, members, title=title, limit=least)
+    return Measurement(f"kept/{name}", share, share < least, reason, lost, members, title=title, limit=least)
 
 
-def _growth(cases: Sequence[Case], name: str, members: Sequence[int], slack: float) -> Measurement:
-    """The teacher counts too: finding what only a higher resolution saw is the point of adapting."""
+def growth(cases: Sequence[Case], name: str, members: Sequence[int], slack: float) -> Measurement:
+    """The teacher counts too: finding what only the teacher saw is the point of adapting."""
 
     def before(case: Case) -> np.ndarray:
-        return _among(case.old.mask, members) | _among(case.old.teacher, members)
+        return among(case.old.mask, members) | among(case.old.teacher, members)
 
     def after(case: Case) -> np.ndarray:
-        return _among(case.new.mask, members)
+        return among(case.new.mask, members)
 
-    old, new = _area(cases, before), _area(cases, after)
-    growth = new / (old + slack / MOST_GROWTH)
+    old, new = area(cases, before), area(cases, after)
+    ratio = new / (old + slack / MOST_GROWTH)
     takes_over = new - old > MOST_GAINED_AREA
     reason = f"the area of {name} swells: it goes from {old:.1%} to {new:.1%} of the view"
-    failed = growth > MOST_GROWTH or takes_over
+    failed = ratio > MOST_GROWTH or takes_over
     return Measurement(
         f"growth/{name}",
-        growth,
+        ratio,
         failed,
         reason,
         lambda case: after(case) & ~before(case),
@@ -240,17 +204,7 @@ def _teacher_agreement(cases: Sequence[Case], score: Score, mask: Region) -> flo
     return score([(mask(case), case.old.teacher, case.scene.weights) for case in cases])
 
 
-def _teacher(cases: Sequence[Case]) -> Measurement:
-    new = _teacher_agreement(cases, _mean_iou, lambda case: case.new.mask)
-    old = _teacher_agreement(cases, _mean_iou, lambda case: case.old.mask)
-    reason = f"it leaves the high-resolution teacher: agreement falls from {old:.0%} to {new:.0%}"
-    title, limit = "Change in agreement with the teacher", -MOST_TEACHER_LOSS
-    return Measurement(
-        "teacher_agreement_change", new - old, new - old < limit, reason, changed, title=title, limit=limit
-    )
-
-
-def _channel_order(cases: Sequence[Case], score: Score) -> Measurement:
+def channel_order(cases: Sequence[Case], score: Score) -> Measurement:
     rgb = _teacher_agreement(cases, score, lambda case: case.new.mask)
     bgr = _teacher_agreement(cases, score, lambda case: case.new.from_bgr)
     reason = f"it seems to expect BGR: with red and blue swapped, teacher agreement rises from {rgb:.0%} to {bgr:.0%}"
@@ -258,7 +212,7 @@ def _channel_order(cases: Sequence[Case], score: Score) -> Measurement:
     return Measurement("gain_from_bgr", gain, gain > limit, reason, changed, title=title, limit=limit, is_floor=False)
 
 
-def _steadiness(cases: Sequence[Case], score: Score, most_loss: float) -> Measurement:
+def steadiness(cases: Sequence[Case], score: Score, most_loss: float) -> Measurement:
     new = score([(case.new.perturbed, case.new.mask, case.scene.weights) for case in cases])
     old = score([(case.old.perturbed, case.old.mask, case.scene.weights) for case in cases])
     reason = f"it is unsteady: under a slight change of light and noise, {new:.0%} of the labels stay, not {old:.0%}"
@@ -268,18 +222,6 @@ def _steadiness(cases: Sequence[Case], score: Score, most_loss: float) -> Measur
 
 def unsteady(case: Case) -> np.ndarray:
     return case.new.mask != case.new.perturbed
-
-
-def _mean_iou(triples: Triples) -> float:
-    """Over the classes of which the labels hold enough."""
-    confusion = np.zeros((256, 256))
-    for mask, labels, weights in triples:
-        pairs = labels.astype(np.uint16) * 256 + mask
-        confusion += np.bincount(pairs.ravel(), weights.ravel(), 256 * 256).reshape(256, 256)
-    confusion = confusion[:UNLABELLED, :UNLABELLED] / len(triples)
-    hits, labelled, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    present = labelled >= SMALLEST_CLASS
-    return float(np.mean(hits[present] / (labelled + predicted - hits)[present])) if present.any() else np.nan
 
 
 def _wire_overlap(triples: Triples) -> float:

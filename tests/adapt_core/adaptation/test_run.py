@@ -57,7 +57,7 @@ def test_a_run_that_is_not_promoted_fails_keeps_its_output_and_deploys_nothing(
     (folder,) = (home / "runs").iterdir()
     assert (folder / "gate.html").exists() and (folder / "before-after-0.jpg").exists()
     assert list(folder.glob("curves/*/events.*")) and not (folder / "scratch").exists()
-    assert len(built) == len(list(flow.engine_cache().iterdir())) == 3  # the source, its teacher, the new model
+    assert len(built) == len(list(flow.engine_cache().iterdir())) == 2  # the source and the new model
 
 
 @pytest.mark.parametrize("recipe", ["default", "paper"])

@@ -1,13 +1,15 @@
 """A check with no evidence has not passed, with labels or without."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
 
-from adapt_core.gate import CheckSet, judge
+from adapt_core.gate import CheckSet
 from panoseg.errors import PanosegError
 from panoseg.segmenter import Segmenter
-from tests.adapt_core.gate.test_gate import COLOURS, PERSON, field, models, street, street_labels  # noqa: F401
+from tests.adapt_core.gate.test_gate import COLOURS, PERSON, by_colour, field, judge, models, street, street_labels  # noqa: F401
 from tests.support.bundles import tiny_bundle
 from tests.support.methods import save_image
 from tests.support.sabotage import sabotaged, shifted
@@ -65,7 +67,8 @@ def test_the_few_frames_with_wires_are_sought_out(wires, tmp_path):
 
 def test_panoramas_of_one_class_prove_nothing(tmp_path):
     model = tiny_bundle(tmp_path / "model", classes=("road", "sky"), linear=([[0, 0, 0], [1, 0, 0]], [0, -200.5]))
-    verdict = judge(model, model, model, [tiles(seed) for seed in range(6)], None, tmp_path)
+    teacher = partial(by_colour, colours=[(64, 64, 64), WHITE])
+    verdict = judge(model, model, model, [tiles(seed) for seed in range(6)], None, tmp_path, teacher=teacher)
     assert verdict.decision == "not_enough_evidence" and "only one class" in verdict.reasons[0]
 
 

@@ -1,10 +1,14 @@
 """The vetoes on tiny models that label by colour. benchmarks/gate_table.py does the same on real ones."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
+import torch
 
-from adapt_core.gate import CheckSet, Gate, judge, split
+from adapt_core import gate
+from adapt_core.gate import CheckSet, Gate, split
 from panoseg.camera import Camera
 from panoseg.images.class_ids import CITYSCAPES_CLASSES
 from tests.support.bundles import palette, tiny_bundle
@@ -24,6 +28,15 @@ def street_labels(seed):
 
 def street(seed):
     return COLOURS[street_labels(seed)]
+
+
+def by_colour(rgb, colours=COLOURS):
+    """A teacher that is always right about a `street`."""
+    distances = torch.cdist(torch.tensor(rgb).float(), torch.tensor(colours).float()[None])
+    return (-distances).softmax(2).permute(2, 0, 1)[None]
+
+
+judge = partial(gate.judge, teacher=by_colour)
 
 
 def field(seed, wires=2):
@@ -49,11 +62,11 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def gates(models):
-    def gate(task):
+    def gate_for(task):
         training, held_out = ([SCENES[task](index) for index in part] for part in split(25))
-        return Gate(models[task], models[task], held_out, None, seen=training)
+        return Gate(models[task], models[task], held_out, None, teacher=by_colour, seen=training)
 
-    return {task: gate(task) for task in models}
+    return {task: gate_for(task) for task in models}
 
 
 @pytest.mark.parametrize("count", [0, 1, 5, 12, 25, 29, 91, 240, 10_000])
@@ -124,7 +137,8 @@ def test_a_check_set_overrules_the_vetoes_both_ways(models, tmp_path):
     check_set, frames = CheckSet(tmp_path / "images", tmp_path / "labels"), [street(seed) for seed in range(4)]
     right = models["panorama"]
     wrong = sabotaged(right, swapped("road", "sky"), tmp_path / "bundle")
-    verdict = judge(right, wrong, wrong, frames, None, tmp_path, check_set=check_set)
+    misled = partial(by_colour, colours=COLOURS[[10, *range(1, 10), 0, *range(11, 19)]])
+    verdict = judge(right, wrong, wrong, frames, None, tmp_path, check_set=check_set, teacher=misled)
     assert (verdict.decision, verdict.measures["check_set/candidate"]) == ("promote", 100)
     assert verdict.reasons[1].startswith("overruled")
     assert judge(wrong, right, right, [], None, tmp_path, check_set=check_set).decision == "reject"
@@ -144,9 +158,9 @@ def test_a_speck_is_no_sighting(models, tmp_path):
         frame[24:40, :16] = COLOURS[TRAIN]
     frames[2][0, 64] = COLOURS[TRAIN]  # at the pole, where a pixel covers next to nothing
     candidate = sabotaged(source, shifted(train=-1e4), tmp_path / "bundle")
-    assert judge(candidate, source, source, frames, None, tmp_path).decision == "promote"
+    assert "running/kept/train" not in judge(candidate, source, source, frames, None, tmp_path).measures
     frames[2][24:40, :16] = COLOURS[TRAIN]
-    assert judge(candidate, source, source, frames, None, tmp_path).decision == "reject"
+    assert "it loses train" in judge(candidate, source, source, frames, None, tmp_path).reasons[0]
 
 
 def test_a_round_may_correct_the_running_models_own_mistake(models, tmp_path):
@@ -154,7 +168,8 @@ def test_a_round_may_correct_the_running_models_own_mistake(models, tmp_path):
     mistaken = sabotaged(source, swapped("bus", "train"), tmp_path / "bundle")
     verdict = judge(source, mistaken, source, frames, None, tmp_path)
     assert "running/kept/train" not in verdict.measures and "running/kept/road" in verdict.measures
-    assert judge(source, mistaken, mistaken, frames, None, tmp_path).measures["running/kept/train"] == 0
+    assert judge(source, mistaken, mistaken, frames, None, tmp_path).decision == "promote"
+    assert judge(mistaken, source, source, frames, None, tmp_path).measures["running/kept/bus"] == 0
 
 
 @pytest.mark.parametrize("task", SCENES)

@@ -1,21 +1,11 @@
 import numpy as np
 import pytest
+import torch
 
-from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, Scene, panorama_scene
-from adapt_core.gate.vetoes import Case, panorama_measurements, wires_kept
+from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, Scene
+from adapt_core.gate.taught import panorama_scene
+from adapt_core.gate.vetoes import Case, wires_kept
 from panoseg.camera import Camera
-
-
-@pytest.mark.parametrize(("kept", "found_elsewhere", "vetoed"), [(20, 0, True), (20, 90, False), (5, 200, True)])
-def test_a_class_may_move_further_than_it_may_shrink(kept, found_elsewhere, vetoed):
-    old, new = np.zeros((2, 1, 1000), np.uint8)
-    old[:, :100] = new[:, :kept] = new[:, 500 : 500 + found_elsewhere] = 1
-    scene = Scene(old, old, np.full(old.shape, 1 / old.size), held_out=False)
-    case = Case(scene, CandidateMasks(new, new, new), BaselineMasks(old, old, old, old))
-    measurements = {
-        measurement.name: measurement for measurement in panorama_measurements([case] * 3, ("road", "terrain"))
-    }
-    assert measurements["kept/terrain"].failed == vetoed
 
 
 @pytest.mark.parametrize(("length", "vetoed"), [(850, True), (950, False)])
@@ -31,6 +21,6 @@ def test_a_band_off_the_horizon_is_levelled_and_weighted_by_its_own_latitudes():
     rgb = np.zeros((32, 128, 3), np.uint8)
     rgb[:8] = 255
     looking_down = Camera(vertical_range=(90, 0), mount={"roll": 180}).geometry()
-    scene = panorama_scene(rgb, (128, 64), looking_down, held_out=True)
+    scene = panorama_scene(rgb, (128, 64), looking_down, lambda _: torch.ones(1, 1, 1, 1), 1, held_out=True)
     assert scene.rgb[-8:].all() and not scene.rgb[:-8].any()
     assert scene.weights[:16].sum() == pytest.approx(np.sin(np.pi / 4), abs=0.01)

@@ -1,0 +1,140 @@
+"""The vetoes for panoramas, where the teacher tells a correction from a loss."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from adapt_core.gate.sufficiency import LEAST_STABLE
+from adapt_core.gate.taught import people_among, small_parts
+from adapt_core.gate.vetoes import (
+    Case,
+    Measurement,
+    Region,
+    Triples,
+    among,
+    area,
+    channel_order,
+    growth,
+    kept,
+    response,
+    steadiness,
+    unsteady,
+)
+from panoseg.images.class_ids import UNLABELLED
+
+# Less evidence than this says nothing about a class. Areas are fractions of the whole view, averaged over the frames.
+SMALLEST_CLASS = 1e-3
+FEWEST_KEPT = 1e-4
+FEWEST_PEOPLE = 2e-5
+# Growth by less than these areas is no swelling, whatever the ratio.
+CLASS_SLACK, PEOPLE_SLACK = 0.02, 0.001
+
+LEAST_CLASS_KEPT = 0.25
+LEAST_PEOPLE_KEPT = 0.5
+AGREEMENT_NOISE = 0.01
+MOST_STEADINESS_LOSS = 0.15
+# For a model that has only the teacher to be compared with.
+LEAST_AGREEMENT = 0.4
+LEAST_STEADINESS = 0.5
+
+
+def against_earlier_model(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
+    """One that has the same classes."""
+    yield from response(cases)
+    yield from on_shared_classes(cases, classes, range(len(classes)))
+    yield from _growths(cases, classes)
+    if held_out := _held_out(cases):
+        yield channel_order(held_out, mean_iou)
+        yield steadiness(held_out, mean_iou, MOST_STEADINESS_LOSS)
+
+
+def on_shared_classes(cases: Sequence[Case], classes: Sequence[str], shared: Collection[int]) -> Iterator[Measurement]:
+    yield from _all_kept(cases, classes)
+    if held_out := _held_out(cases):
+        yield _agreement_change("teacher_agreement_change", "held-out frames", held_out, shared)
+    # Training frames flatter a model, so they cannot excuse a fall. But they can show one that a few frames miss.
+    if len(held_out) < len(cases):
+        yield _agreement_change("teacher_agreement_change_overall", "all frames", cases, shared)
+
+
+def against_teacher(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
+    """Floors, for where no earlier model can set the standard. Each case's `old` is the teacher's."""
+    if area(cases, lambda case: case.old.teacher != UNLABELLED) < LEAST_STABLE:
+        return  # its guesses must not condemn a model
+    yield from response(cases)
+    yield from _all_kept(cases, classes)
+    yield from _growths(cases, classes)
+    if not (held_out := _held_out(cases)):
+        return
+    yield channel_order(held_out, mean_iou)
+    value, limit = _agreement(held_out, lambda case: case.new.mask), LEAST_AGREEMENT
+    reason = f"it has not learnt the teacher's labels: agreement is {value:.0%}, and must be {limit:.0%}"
+    title = "Agreement with the teacher on held-out frames"
+    yield Measurement("teacher_agreement", value, value < limit, reason, _contradicts_teacher, title=title, limit=limit)
+    value = mean_iou([(case.new.perturbed, case.new.mask, case.scene.weights) for case in held_out])
+    reason = f"it is unsteady: under a slight change of light and noise, only {value:.0%} of the labels stay"
+    title, limit = "Steadiness under other light and noise", LEAST_STEADINESS
+    yield Measurement("steadiness", value, value < limit, reason, unsteady, title=title, limit=limit)
+
+
+def _held_out(cases: Sequence[Case]) -> list[Case]:
+    return [case for case in cases if case.scene.held_out]
+
+
+def _all_kept(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
+    if people := people_among(classes):
+        yield from kept(cases, "people", people, partial(_stable, people), FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
+        # In the pool, one near person outweighs every far one.
+        yield from kept(cases, "small people", people, partial(_small, people), FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
+    for index, name in enumerate(classes):
+        if index not in people:
+            yield from kept(cases, name, [index], partial(_stable, [index]), FEWEST_KEPT, LEAST_CLASS_KEPT)
+
+
+def _stable(members: Sequence[int], case: Case) -> np.ndarray:
+    return among(case.old.stable, members)
+
+
+def _small(members: Sequence[int], case: Case) -> np.ndarray:
+    return _stable(members, case) & small_parts(among(case.old.mask, members))
+
+
+def _growths(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
+    if people := people_among(classes):
+        yield growth(cases, "people", people, PEOPLE_SLACK)
+    for index, name in enumerate(classes):
+        if index not in people:
+            yield growth(cases, name, [index], CLASS_SLACK)
+
+
+def _agreement_change(name: str, where: str, cases: Sequence[Case], shared: Collection[int]) -> Measurement:
+    new = _agreement(cases, lambda case: case.new.mask, shared)
+    old = _agreement(cases, lambda case: case.old.mask, shared)
+    reason = f"it leaves the teacher: on {where}, agreement falls from {old:.1%} to {new:.1%}"
+    title, limit = f"Change in agreement with the teacher, on {where}", -AGREEMENT_NOISE
+    return Measurement(name, new - old, new - old < limit, reason, _leaves_teacher, title=title, limit=limit)
+
+
+def _agreement(cases: Sequence[Case], mask: Region, counted: Collection[int] = range(UNLABELLED)) -> float:
+    return mean_iou([(mask(case), case.old.teacher, case.scene.weights) for case in cases], counted)
+
+
+def _contradicts_teacher(case: Case) -> np.ndarray:
+    return (case.old.teacher != UNLABELLED) & (case.new.mask != case.old.teacher)
+
+
+def _leaves_teacher(case: Case) -> np.ndarray:
+    return _contradicts_teacher(case) & (case.old.mask == case.old.teacher)
+
+
+def mean_iou(triples: Triples, counted: Collection[int] = range(UNLABELLED)) -> float:
+    """Over the classes of which the labels hold enough."""
+    confusion = np.zeros((256, 256))
+    for mask, labels, weights in triples:
+        pairs = labels.astype(np.uint16) * 256 + mask
+        confusion += np.bincount(pairs.ravel(), weights.ravel(), 256 * 256).reshape(256, 256)
+    confusion = confusion[:UNLABELLED] / len(triples)
+    hits, labelled, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:UNLABELLED]
+    present = [index for index in counted if labelled[index] >= SMALLEST_CLASS]
+    return float(np.mean(hits[present] / (labelled + predicted - hits)[present])) if present else np.nan
