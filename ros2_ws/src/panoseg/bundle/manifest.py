@@ -2,10 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 
 from panoseg.bundle.provenance import Provenance, Record
 from panoseg.errors import PanosegError
@@ -47,10 +55,24 @@ def checked_name(text: str) -> str:
     return name
 
 
+class Veto(Record):
+    measure: str  # such as "kept/people"
+    against_id: str | None  # the earlier model that set the standard, if one did
+    reason: str
+
+
 class Verdict(Record):
     decision: Literal["promote", "reject", "not_enough_evidence"]
     reasons: list[str] = Field(default_factory=list)
     measures: dict[str, float] = Field(default_factory=dict)
+    # Of a verdict that a comparison may overrule: the model that would be replaced, and all that speaks against that.
+    running_id: str | None = None
+    vetoes: tuple[Veto, ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Format 1 lacks these two, and a copy of such a bundle must keep its checksum."""
+        return {key: value for key, value in serialize(self).items() if value or key not in ("running_id", "vetoes")}
 
 
 class Reference(Record):
@@ -148,6 +170,15 @@ class Manifest(Record):
             if fault["type"] == "string_pattern_mismatch" and fault["ctx"]["pattern"] == _NAME:
                 reason = "must be a plain name inside the bundle, not a path"
             raise BundleError(f"{source} is not valid: {where[:120]!r}: {reason}; export the model again") from error
+
+
+def short_names(models: Sequence[Manifest]) -> list[str]:
+    """For reports: each model's name, with as little more as tells it from the others."""
+    names = [model.name or f"{model.architecture}{'-adapted' * model.adapted}" for model in models]
+    sized = [f"{name} at {model.input_size[0]} px" for name, model in zip(names, models, strict=True)]
+    with_ids = [f"{name} ({model.id})" for name, model in zip(names, models, strict=True)]
+    count = len({model.id for model in models})
+    return next((found for found in (names, sized) if len(set(found)) >= count), with_ids)
 
 
 def digest(fields: object) -> str:

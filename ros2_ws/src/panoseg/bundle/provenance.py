@@ -22,8 +22,16 @@ class SourceLog(Record):
     camera: str | None = None
 
 
+class FrameUse(Record):
+    """Digests of frames, with spaces between them. They tell later which frames are a fair test of the model."""
+
+    training: str = ""
+    held_out: str = ""
+
+
 class Provenance(Record):
     logs: tuple[SourceLog, ...] = ()
+    frames: FrameUse | None = None
     recipe: dict[str, JsonValue] = {}
     command: str = ""  # see `typed_command`
     date: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc).replace(microsecond=0))
