@@ -9,7 +9,7 @@ from typing import overload
 import cv2
 import numpy as np
 
-from adapt_core.data.variety import signature, varied_order
+from adapt_core.data.variety import Variety, signature, varied_order
 from panoseg.errors import PanosegError
 from panoseg.frames.frame import evenly_spaced
 
@@ -45,12 +45,16 @@ class FrameSet(Sequence[np.ndarray]):
 
     def by_variety(self) -> "FrameSet":
         """The same frames, ordered so that the first few, however many, show as much of the log as they can."""
-        return self.pick(self._varied_order)
+        return self.pick(self._variety.order)
+
+    def view_count(self) -> int:
+        """How many of `by_variety()` show something new. The others repeat them, as a parked robot's frames do."""
+        return self._variety.view_count
 
     @cached_property
-    def _varied_order(self) -> list[int]:
+    def _variety(self) -> Variety:
         if not self.paths:
-            return []
+            return Variety([], 0)
         with ThreadPoolExecutor(max(1, cv2.getNumThreads())) as pool:
             return varied_order(np.stack(list(pool.map(_signature_of, self.paths))))
 

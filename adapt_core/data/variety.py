@@ -1,5 +1,7 @@
 """An order of frames in which every prefix covers the log's different views."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -9,7 +11,14 @@ DARK = 16  # added before the logarithm, which would magnify a dark frame's nois
 BRIGHTNESS_SHARE = 0.2  # tells night from day, while a change of exposure makes no new view
 NEIGHBOUR = 3  # so that a burst of this many odd frames is still isolated
 NEW_VIEW = 0.1  # between signatures: well over a parked camera's noise, and about that of two places along a street
+SAME_VIEW = 0.04  # a passer-by, or a tenth more exposure, moves a signature by less
+TYPICAL_PLACE = 8  # in the order: past the odd frames, and within the views of even a short log
 GOLDEN_RATIO = 0.618034
+
+
+class Variety(NamedTuple):
+    order: list[int]
+    view_count: int  # the frames after so many only repeat their views
 
 
 def signature(image: np.ndarray) -> np.ndarray:
@@ -21,7 +30,7 @@ def signature(image: np.ndarray) -> np.ndarray:
     return (rows / np.sqrt(len(rows) * image.shape[2])).astype(np.float32).ravel()
 
 
-def varied_order(signatures: np.ndarray) -> list[int]:
+def varied_order(signatures: np.ndarray) -> Variety:
     """Farthest-point order of (n, d) signatures, from the most typical one.
 
     Plain farthest-point order takes outliers first. Here a frame's distance from those already taken is divided by
@@ -32,12 +41,15 @@ def varied_order(signatures: np.ndarray) -> list[int]:
     distances = _distances(signatures[spread_in_time])
     neighbour = min(NEIGHBOUR, count - 1)
     isolation = np.array([np.partition(row, neighbour)[neighbour] for row in distances]).clip(NEW_VIEW)
-    order, novelty = [int(distances.sum(1).argmin())], np.full(count, np.inf)
+    order, gaps, nearest = [int(distances.sum(1).argmin())], [np.inf], np.full(count, np.inf)
     while len(order) < count:
-        novelty = np.minimum(novelty, distances[order[-1]] / isolation)
-        novelty[order[-1]] = -1
-        order.append(int(novelty.argmax()))
-    return spread_in_time[order].tolist()
+        nearest = np.minimum(nearest, distances[order[-1]])
+        nearest[order[-1]] = -1
+        order.append(int((nearest / isolation).argmax()))
+        gaps.append(nearest[order[-1]])
+    # In fog or over bare sky all frames look alike, and smaller differences count.
+    is_repeat = np.array(gaps) <= min(SAME_VIEW, gaps[min(TYPICAL_PLACE, count - 1)] / 3)
+    return Variety(spread_in_time[order][np.argsort(is_repeat, kind="stable")].tolist(), int((~is_repeat).sum()))
 
 
 def _distances(points: np.ndarray) -> np.ndarray:

@@ -73,3 +73,4 @@ class LabellingSettings(Settings):
     steps_per_frame: PositiveInt = 8
     fewest_frames: PositiveInt = 4
     most_frames: PositiveInt = 1000
+    most_gigabytes: PositiveFloat = 10  # of labelled frames on disk; the fewest frames are kept whatever their size

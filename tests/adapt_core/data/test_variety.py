@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from adapt_core.data.frames import FrameSet
-from adapt_core.data.variety import signature, varied_order
+from adapt_core.data.variety import SAME_VIEW, signature, varied_order
 from panoseg.errors import PanosegError
 
 
@@ -17,7 +17,7 @@ def seen_again(rng, rgb):
 
 
 def order_of(frames):
-    return varied_order(np.stack([signature(frame) for frame in frames]))
+    return varied_order(np.stack([signature(frame) for frame in frames])).order
 
 
 def saved(folder, frames):
@@ -33,6 +33,14 @@ def test_the_frames_that_move_come_before_those_of_a_parked_robot(tmp_path):
     ordered = frames.by_variety()
     assert set(frames.paths[200:210]) < set(ordered.paths[:11])
     assert sorted(ordered.paths) == list(frames.paths)
+    assert frames.view_count() == 11
+
+
+def test_places_in_fog_are_still_different_views():
+    rng = np.random.default_rng(0)
+    foggy = [signature(180 + place(rng) // 12) for _ in range(30)]
+    assert np.linalg.norm(foggy[0] - foggy[1]) < SAME_VIEW
+    assert varied_order(np.stack(foggy + foggy)).view_count == 30
 
 
 def test_turning_on_the_spot_makes_no_new_view():
