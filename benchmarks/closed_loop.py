@@ -114,8 +114,8 @@ def main() -> None:
     os.environ["PANOSEG_HOME"] = str(home)
 
     python("-m", "export", args.model, "--input-size", args.input_size, "--out", args.out / "source", "--deploy")
-    python("-m", "export", args.out / "source", "--seamless", "--out", args.out / "seamless-source")
-    results = fly(args, home) | {name: score(args, name) for name in ("source", "seamless-source", "adapted")}
+    python("-m", "export", args.out / "source", "--no-seamless", "--out", args.out / "published")
+    results = fly(args, home) | {name: score(args, name) for name in ("published", "source", "adapted")}
     (args.out / "results.json").write_text(json.dumps(results, indent=2))
     masks = {f"{name}: {results[name]['miou']:.1f} mIoU": args.out / "masks" / name for name in ("source", "adapted")}
     images = sorted((args.data / "test/images").iterdir())[:2]

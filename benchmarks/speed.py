@@ -186,7 +186,10 @@ def _segmenter(
     case: Case, model: SegmentationModel, args: argparse.Namespace, backend: Backend, scratch: Path
 ) -> Segmenter:
     frames = _frames(args.data / case.frames / "log", 3)
-    bundle = export_bundle(model, scratch / "bundle", task="panorama", input_size=case.input_size, frames=frames)
+    # The stock pipelines have a seam, and are checked against this bundle's masks.
+    bundle = export_bundle(
+        model, scratch / "bundle", task="panorama", input_size=case.input_size, frames=frames, seamless=False
+    )
     return Segmenter(bundle, backend, cache=scratch / "cache")
 
 

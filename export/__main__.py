@@ -31,7 +31,10 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--topic", help="the image topic of --frames, if that bag has several")
     parser.add_argument(
-        "--seamless", action="store_true", help="join a panorama's left and right edges, as adapted models always do"
+        "--seamless",
+        action=argparse.BooleanOptionalAction,
+        help="join a panorama's left and right edges; --no-seamless gives the model as published, "
+        "for frames that do not go all the way round; default: the bundle's, else joined",
     )
     parser.add_argument("--half", action="store_true", help="store the weights in fp16, for half the size")
     parser.add_argument("--out", type=Path, metavar="BUNDLE", help="default: out/MODEL-WxH")
@@ -66,6 +69,8 @@ def main(argv: list[str] | None = None) -> None:
         manifest = bundle.manifest
         width, height = manifest.input_size
         print(f"Exported {manifest.title}, {manifest.architecture} at {width}x{height}, to {bundle.path}")
+        if manifest.head.wraps and not manifest.seamless and options["seamless"] is None:
+            print("Like the bundle that it came from, it has a seam; --seamless joins its left and right edges")
         print(licence_notice(manifest))
         if store is not None:
             deploy(bundle, store or None, camera=camera)

@@ -42,7 +42,7 @@ def export_bundle(
     adapted: bool = False,
     judge: Callable[[Bundle], Verdict] | None = None,
     half: bool = False,
-    seamless: bool | None = None,
+    seamless: bool = True,
     name: str | None = None,
     provenance: Provenance | None = None,
 ) -> Bundle:
@@ -50,7 +50,7 @@ def export_bundle(
 
     `frames` are candidates for reference frames. `judge` sees the finished bundle, and its verdict is sealed in.
     `half` stores the weights in fp16, which halves the files; the graph still computes in fp32.
-    `seamless` joins a panorama's edges. By default an adapted model is seamless, and any other flies as published.
+    `seamless` joins a panorama's left and right edges. Without it, the graph computes what the model does as published.
     `name` defaults to the architecture. Neither it nor `provenance` is part of the id.
     """
     out = Path(out).expanduser().resolve()
@@ -59,7 +59,7 @@ def export_bundle(
     if head.class_count not in (None, count := len(model.classes)):
         raise BundleError(f"a {task} model has {head.class_count} classes and this one has {count}; change --task")
     input_size = fitted_input_size(input_size, task)
-    seamless = head.wraps and (adapted if seamless is None else seamless)
+    seamless = head.wraps and seamless
     with replacing(out) as draft:
         draft.mkdir()
         save_model(model, draft / WEIGHTS, half)
@@ -126,7 +126,7 @@ def check_destination(out: Path) -> None:
 
 def _tile_scale(model: SegmentationModel, input_size: Size) -> int:
     """Larger tiles have fewer borders and less overlap. Attention, though, must see the size that it was trained on."""
-    is_convolutional = isinstance(model, WireNet | WireNetLite)
+    is_convolutional = type(model) in (WireNet, WireNetLite)
     return 2 if is_convolutional and 4 * input_size[0] * input_size[1] <= MAX_TILE_PIXELS else 1
 
 

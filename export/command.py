@@ -32,7 +32,7 @@ class ExportOptions:
     input_size: Size | None = None
     frames: Path | None = None
     topic: str | None = None
-    seamless: bool = False
+    seamless: bool | None = None
     half: bool = False
     out: Path | None = None
     command: str = ""  # as typed
@@ -67,7 +67,7 @@ def export_model(options: ExportOptions) -> Bundle:
             adapted=adapted,
             judge=(lambda _: verdict) if verdict else None,
             half=options.half,
-            seamless=options.seamless or bool(parent and parent.seamless),
+            seamless=(not parent or parent.seamless) if options.seamless is None else options.seamless,
             name=options.name or _default_name(options.model, parent),
             provenance=_provenance(options.command, parent),
         )

@@ -65,8 +65,7 @@ def train_source() -> None:
     heading("Training a source model on the pinhole views")
     weights = "source.safetensors"
     command(f"python -m adapt_core.supervised pinhole --model efficientvit-b0 --steps {SOURCE_STEPS} --out {weights}")
-    # Adapted models are seamless. So is this one, or the seam would count as part of the gain.
-    command(f"python -m export {weights} --input-size {INPUT_SIZE} --seamless --out source --deploy")
+    command(f"python -m export {weights} --input-size {INPUT_SIZE} --out source --deploy")
 
 
 def fly_and_adapt() -> dict[str, int]:

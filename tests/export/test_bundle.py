@@ -23,7 +23,7 @@ def model():
 @pytest.mark.parametrize(("architecture", "task"), FAMILIES)
 def test_the_engines_give_the_float_models_result_at_any_size(tmp_path, architecture, task):
     model = seeded_model(architecture, task)
-    bundle = export_bundle(model, tmp_path, task=task, input_size=(192, 96))
+    bundle = export_bundle(model, tmp_path, task=task, input_size=(192, 96), seamless=False)
     openvino = OpenVINO()
     openvino.precisions = ("fp32",)
     for segmenter in (Segmenter(bundle, openvino), Segmenter(bundle, "onnxruntime")):
@@ -36,8 +36,8 @@ def test_the_engines_give_the_float_models_result_at_any_size(tmp_path, architec
 
 
 @pytest.mark.parametrize("architecture", ["efficientvit-b0", "segformer-b0", "wirenet"])
-def test_an_adapted_panorama_has_no_seam(tmp_path, architecture):
-    segmenter = Segmenter(export_small(seeded_model(architecture), tmp_path, adapted=True), "onnxruntime")
+def test_a_panorama_has_no_seam(tmp_path, architecture):
+    segmenter = Segmenter(export_small(seeded_model(architecture), tmp_path), "onnxruntime")
     for size in [(480, 240), (128, 40)]:
         rgb, half = scene(size), size[0] // 2
         same = np.roll(segmenter(rgb).mask, half, axis=1) == segmenter(np.roll(rgb, half, axis=1)).mask
@@ -57,7 +57,7 @@ def test_the_manifest_the_weights_and_the_callers_model(tmp_path, model):
     assert model.training
     model.eval()
     manifest = Bundle.open(bundle.path).manifest
-    assert parent.input_size == (128, 64) and parent.fp32_nodes and not parent.seamless
+    assert parent.input_size == (128, 64) and parent.fp32_nodes and parent.seamless
     assert (manifest.parent_id, manifest.root_id, [manifest.id]) == (parent.id, parent.id, judged)
     assert (manifest.verdict.decision, manifest.stride, manifest.adapted) == ("promote", 8, True)
     assert len({path.stat().st_mode for path in bundle.path.iterdir()}) == 1
@@ -102,7 +102,7 @@ def test_only_a_network_without_attention_gets_larger_tiles(tmp_path, architectu
 @pytest.mark.real_data
 def test_the_published_model_on_real_panoramas(tmp_path, real_data):
     model = load_model(real_data / "models/efficientvit_seg_b0_cityscapes.pt")
-    bundle = export_bundle(model, tmp_path, task="panorama", input_size=(1024, 512))
+    bundle = export_bundle(model, tmp_path, task="panorama", input_size=(1024, 512), seamless=False)
     shown = np.bincount(np.concatenate([mask.ravel() for _, mask in bundle.references()]), minlength=19)
     for name in ("road", "building", "pole", "vegetation", "sky", "person", "car"):  # with no frames given
         assert shown[model.classes.index(name)] > 200, name

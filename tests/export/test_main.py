@@ -25,6 +25,17 @@ def test_exports_and_deploys_a_checkpoint(tmp_path, home, capsys):
     assert bundle.manifest.id in capsys.readouterr().out
     assert Store(home).current("panorama").manifest == bundle.manifest
     assert any(np.array_equal(rgb, scene((128, 64))) for rgb, _ in bundle.references())
+    assert bundle.manifest.seamless
+
+
+def test_a_bundle_keeps_its_seam_until_it_is_asked_to_join_it(capsys):
+    def exported(*arguments):
+        main([*arguments, "--input-size", "64x32"])
+        return Bundle.open(arguments[-1]).manifest.seamless, "it has a seam" in capsys.readouterr().out
+
+    assert exported("model.safetensors", "--no-seamless", "--out", "published") == (False, False)
+    assert exported("published", "--out", "again") == (False, True)
+    assert exported("published", "--seamless", "--out", "joined") == (True, False)
 
 
 @pytest.mark.parametrize("model", ["rejected", "rejected/weights.safetensors"])

@@ -22,7 +22,7 @@ def backend():
 def test_every_family_matches_the_float_model(tmp_path, backend, architecture, task, precision, agreement):
     """Random weights tie far more often than trained ones, hence the low bar for fp16."""
     model = seeded_model(architecture, task)
-    bundle = export_bundle(model, tmp_path / "bundle", task=task, input_size=(512, 256))
+    bundle = export_bundle(model, tmp_path / "bundle", task=task, input_size=(512, 256), seamless=False)
     engine = backend.build(bundle, precision, CacheEntry(tmp_path))
     for size in [(512, 256), (512, 104 if task == "panorama" else 96)]:
         rgb = scene(size, task)

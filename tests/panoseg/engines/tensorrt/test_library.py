@@ -58,8 +58,8 @@ def test_every_family_is_built_here():
     ("architecture", "task", "precision", "options"),
     [
         *((*family, "fp16", {"seamless": True}) for family in FAMILIES),
-        ("efficientvit-b1", "panorama", "tf32", {}),
-        ("pvt-v2-b0", "panorama", "fp16", {}),
+        ("efficientvit-b1", "panorama", "tf32", {"seamless": False}),
+        ("pvt-v2-b0", "panorama", "fp16", {"seamless": False}),
         ("wirenet", "powerline", "fp32", {"half": True}),
     ],
 )
