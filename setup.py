@@ -12,6 +12,7 @@ WORKSTATION = [
     *OPENCV,
     *VIDEO,
     "accelerate>=1.0",
+    "flask>=3.0",
     "huggingface_hub>=0.26",
     "onnx>=1.16",
     "psutil",
@@ -29,7 +30,11 @@ setup(
     python_requires=">=3.10",
     package_dir={"panoseg": f"{ON_BOARD}/panoseg"},
     packages=find_packages(ON_BOARD) + find_packages(include=["adapt_core*", "export*"]),
-    package_data={"panoseg": ["py.typed", "engines/tensorrt/*.cu", "nodes/dds/*.xml", "replay/*.html", "starter/*"]},
+    package_data={
+        "panoseg": ["py.typed", "engines/tensorrt/*.cu", "nodes/dds/*.xml", "replay/*.html", "starter/*"],
+        "adapt_core.gate": ["*.html"],
+        "adapt_core.label": ["static/*"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/panoseg"]),
         ("share/panoseg", ["package.xml"]),
@@ -85,6 +90,7 @@ setup(
             "ruff",
             "tensorrt-rtx-cu13-bindings",
             "tensorrt-rtx-cu13-libs",
+            "websocket-client",
         ],
     },
     entry_points={

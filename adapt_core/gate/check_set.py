@@ -15,6 +15,7 @@ from panoseg.errors import PanosegError
 from panoseg.images.class_ids import UNLABELLED
 from panoseg.labels.forms import Labels
 from panoseg.replay.run import Replay
+from panoseg.scoring.scores import Scorer
 from panoseg.segmenter import Segmenter
 
 # Points of IoU. Two exports of one model can differ by this much.
@@ -35,6 +36,7 @@ class Scores:
     labelled_frames: int
     by_class: Mapping[int, float]  # the IoU of each model class that has labels, or of its group
     predicted: np.ndarray  # the fraction of the labelled pixels that each model class was given
+    scorer: Scorer  # with each frame's counts, for the report's paired intervals
 
     @property
     def headline(self) -> float | None:
@@ -76,12 +78,13 @@ class CheckSet:
                 counts = np.bincount(step.results[0].mask[step.label != UNLABELLED], minlength=256)
                 predicted += counts
                 labelled_frames += bool(counts[:UNLABELLED].any())
-        summary = replay.summary()
+        summary, scorer = replay.summary(), replay.models[0].scorer
+        assert scorer
         groups = summary["iou"] if "miou" in summary else {}
         by_class = {classes.index(name): iou for group, iou in groups.items() for name in labels.groups[group]}
         if "miou" not in summary and summary.get("iou") is not None:
             by_class = {1: summary["iou"]}
-        return Scores(summary, labelled_frames, by_class, predicted / max(predicted.sum(), 1))
+        return Scores(summary, labelled_frames, by_class, predicted / max(predicted.sum(), 1), scorer)
 
     def check(self, segmenter: Segmenter) -> None:
         """Refuse a set that could never score a model."""

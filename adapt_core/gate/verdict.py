@@ -12,14 +12,16 @@ import numpy as np
 from adapt_core.gate.check_set import CheckSet, Scores, labelled_verdict
 from adapt_core.gate.evaluation import EVALUATIONS
 from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, candidate_masks
-from adapt_core.gate.report import BaselineComparison, write_report
+from adapt_core.gate.report import CANDIDATE, BaselineComparison, write_report
 from adapt_core.gate.sufficiency import too_few_frames
 from adapt_core.gate.vetoes import Case, Measurement, widths_kept, wires_kept
 from adapt_core.training.parts import Teacher
 from panoseg.bundle import Bundle, Manifest, Verdict
+from panoseg.bundle.manifest import Veto
 from panoseg.camera import Camera
 from panoseg.engines.base import EngineError
 from panoseg.errors import PanosegError
+from panoseg.scoring.scores import Scorer
 from panoseg.segmenter import Segmenter
 
 FULL_TEACHER = "full_teacher"  # among the measures: 1, or 0 where a weaker teacher stood in
@@ -98,6 +100,7 @@ class Gate:
         self._check_set_camera = (check_set and check_set.camera) or camera
         replaced = self._distinct({"running": running, **(others or {})})
         baselines = self._distinct(replaced | {"original": original})
+        self._earlier = {name: bundle.manifest for name, bundle in baselines.items()}
         self._scores: dict[str, Scores] = {}
         self._cache = cache
         with self._engine_cache() as cache:
@@ -110,12 +113,13 @@ class Gate:
 
     def judge(self, candidate: Bundle, report: Path) -> Verdict:
         comparisons: list[BaselineComparison] = []
+        scorers = {name: scores.scorer for name, scores in self._scores.items()}
         try:
-            verdict = self._judge(candidate, comparisons)
+            verdict = self._judge(candidate, comparisons, scorers)
         except EngineError as error:
             verdict = Verdict(decision="reject", reasons=[f"the exported model does not run properly: {error}"])
         verdict = verdict.model_copy(update={"reasons": [*verdict.reasons, *self._remarks()]})
-        write_report(report, candidate.manifest, verdict, comparisons)
+        write_report(report, candidate.manifest, verdict, comparisons, self._earlier, scorers)
         return verdict
 
     def _remarks(self) -> Iterator[str]:
@@ -125,7 +129,7 @@ class Gate:
         if left_out := self._evaluation.usable.summary():
             yield f"left out: {left_out}"
 
-    def _judge(self, candidate: Bundle, comparisons: list[BaselineComparison]) -> Verdict:
+    def _judge(self, candidate: Bundle, comparisons: list[BaselineComparison], scorers: dict[str, Scorer]) -> Verdict:
         if not self._comparable(candidate):
             reason = "its task or classes differ from the running model's, so the two cannot be compared"
             return Verdict(decision="not_enough_evidence", reasons=[reason])
@@ -134,10 +138,21 @@ class Gate:
                 comparisons += self._compare(segmenter)
             verdict = self._unlabelled_verdict(comparisons)
             if not self._check_set:
-                return verdict
+                return self._open_to_answers(verdict, comparisons)
             with Segmenter(candidate, camera=self._check_set_camera, cache=cache) as segmenter:
                 scores = self._check_set.scores(segmenter)
+        scorers[CANDIDATE] = scores.scorer
         return labelled_verdict(scores, self._scores, verdict, _vetoes(comparisons), self._manifest.classes)
+
+    def _open_to_answers(self, verdict: Verdict, comparisons: Sequence[BaselineComparison]) -> Verdict:
+        """With all that a comparison must know to overrule it."""
+        ids = {name: manifest.id for name, manifest in self._earlier.items()}
+        vetoes = tuple(
+            Veto(measure=veto.name, against_id=ids.get(each.against), reason=veto.reason)
+            for each in comparisons
+            for veto in _vetoes([each])
+        )
+        return verdict.model_copy(update={"running_id": ids.get("running"), "vetoes": vetoes})
 
     @contextmanager
     def _engine_cache(self) -> Iterator[Path]:

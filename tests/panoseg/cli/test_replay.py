@@ -255,6 +255,30 @@ def test_report(replay, tmp_path):
         assert [round(frame.time, 3) for frame in video.decode(video=0)] == [0, 0.1, 0.2, 0.3]
 
 
+@pytest.mark.parametrize(
+    ("model", "options", "verdict"),
+    [
+        ("good", "--labels labels --against poor", "good is better than poor."),
+        ("poor", "--labels labels --against good", "poor is worse than good."),
+        ("good", "--labels labels --against model", "These labels cannot tell good from colour-rule."),
+        ("good", "--labels labels", "good scores 85.4 mIoU on 3 labelled frames."),
+        ("good", "--against poor", "good and poor differ on 75.0% of pixels."),
+        ("good", "", "good ran, and is not scored."),
+    ],
+)
+def test_the_report_opens_with_a_verdict(replay, model, options, verdict):
+    ids = [tiny_bundle(name, seed=seed, name=name).manifest.id for seed, name in enumerate(("good", "poor"))]
+    summary = replay("images", *options.split(), "--report", "report", model=model)
+    page = Path("report/report.html").read_text()
+    assert f"<h1>{verdict}</h1>" in page and not any(id_ in page[: page.rindex("<p")] for id_ in ids)
+    assert ("<th>difference (95% interval)</th>" in page) == ("--against" in options)
+    if "differences" in summary:
+        (low, high), value = (summary["differences"]["miou"][key] for key in ("interval", "value"))
+        assert low <= value <= high and value == pytest.approx(summary["miou"] - summary["against"]["miou"])
+        assert f"<td>{value:+.2f} ({low:+.1f} to {high:+.1f})</td>" in page
+    assert ("differences" in summary) == ("--labels labels --against" in options)
+
+
 def test_report_in_a_browser_keeps_names_as_text(replay, tmp_path):
     name = "\"><img id=injected src=x onerror='alert(1)'>"
     tiny_bundle("odd", classes=(name, f"</title>{name}"))

@@ -28,6 +28,7 @@ from panoseg.replay.outputs import check_lines_file, check_masks_folder, check_r
 from panoseg.replay.recording import stills_of
 from panoseg.replay.run import Replay, Step
 from panoseg.replay.tables import headline, tables
+from panoseg.replay.verdict import finding
 from panoseg.replay.wires import WireRun, WriteFrame, lines_file
 from panoseg.segmenter import Segmenter
 
@@ -146,9 +147,11 @@ def _with_lines(steps: Iterator[Step], write: WriteFrame) -> Iterator[Step]:
 
 def _print_tables(replay: Replay) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
+    console.print(" ".join(finding(replay)).strip(), soft_wrap=True)
     console.print(headline(replay), soft_wrap=True)
-    for title, rows in tables(replay):
-        table = Table(title, *(Column(model.manifest.id, justify="right", overflow="fold") for model in replay.models))
-        for row in rows:
+    for figures in tables(replay):
+        columns = (Column(name, justify="right", overflow="fold") for name in figures.columns(replay.names))
+        table = Table(figures.title, *columns)
+        for row in figures.rows:
             table.add_row(*row)
         console.print(table)

@@ -1,25 +1,22 @@
 """One self-contained HTML page about a replay."""
 
-import base64
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
-from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, StrictUndefined
 
-from panoseg.frames.stills import encode_jpeg
 from panoseg.ground.picture import CAPTION
-from panoseg.images.overlay import palette
 from panoseg.ranging.picture import CAPTION as RANGE_CAPTION
 from panoseg.replay.ground import GroundView
 from panoseg.replay.outputs import PAGE, VIDEO, output_file
+from panoseg.replay.page import class_colours, embedded, embedded_jpeg, render
 from panoseg.replay.pictures import Pictures
 from panoseg.replay.run import Replay, Step
 from panoseg.replay.tables import headline, tables
+from panoseg.replay.verdict import finding
 from panoseg.scoring.scores import Scorer
 
 GALLERY_FRAMES = 6
@@ -43,9 +40,7 @@ class Gallery:
 
     def offer(self, rank: float, caption: str, pictures: Pictures) -> None:
         if len(self.entries) < GALLERY_FRAMES or rank > self.entries[-1].rank:
-            drawn = [
-                _embedded(encode_jpeg(rgb, 80), "image/jpeg") for rgb in (*pictures.overlays, self._draw_last(pictures))
-            ]
+            drawn = [embedded_jpeg(rgb) for rgb in (*pictures.overlays, self._draw_last(pictures))]
             self.entries.append(GalleryEntry(rank, caption, drawn))
             self.entries = sorted(self.entries, key=lambda entry: -entry.rank)[:GALLERY_FRAMES]
 
@@ -57,16 +52,18 @@ def write_report(replay: Replay, steps: Iterable[Step], recording: Path, folder:
     video = None
     if has_video:
         small = (folder / VIDEO).stat().st_size <= MAX_EMBEDDED_VIDEO_BYTES
-        video = _embedded((folder / VIDEO).read_bytes(), "video/mp4") if small else VIDEO
+        video = embedded((folder / VIDEO).read_bytes(), "video/mp4") if small else VIDEO
     else:
         replay.warn("no overlay video was made, since PyAV is missing; run `pip install av`")
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string((files("panoseg.replay") / "report.html").read_text(encoding="utf-8")).render(
+    page = render(
+        "panoseg.replay",
+        finding=finding(replay),
         recording=Path(*recording.resolve().parts[-3:]),
         headline=headline(replay),
         warnings=replay.warnings,
-        models=[model.manifest.id for model in replay.models],
-        legend=_class_colours(replay.models[0].manifest.classes),
+        models=replay.names,
+        ids=[model.manifest.id for model in replay.models],
+        legends=list(map(class_colours, dict.fromkeys(model.manifest.classes for model in replay.models))),
         tables=tables(replay),
         confusions=[_confusion(model.scorer) for model in replay.models if model.scorer],
         charts=_charts(replay),
@@ -81,11 +78,12 @@ def write_report(replay: Replay, steps: Iterable[Step], recording: Path, folder:
 
 
 def _watch(replay: Replay, steps: Iterable[Step], video_path: Path | None, ground: GroundView) -> list[Gallery]:
-    worst = Gallery("Worst frames", "the first model's errors, in red", Pictures.errors)
+    first = replay.names[0]
+    worst = Gallery("Worst frames", f"the errors of {first}, in red", Pictures.errors)
     unsure = Gallery("Least confident frames", "confidence under 2/3, in red", Pictures.uncertainty)
     differing = Gallery("Where the models differ most", "differences, in red", Pictures.difference)
     nearest = Gallery("Nearest obstacles on the ground", f"from above: {CAPTION}", lambda _: ground.picture(step))
-    wired = Gallery("Frames with the most wires", "the first model's tracked lines, with their ids", Pictures.wires)
+    wired = Gallery("Frames with the most wires", f"the tracked lines of {first}, with their ids", Pictures.wires)
     ranged = Gallery("Nearest wires", RANGE_CAPTION, Pictures.ranges)
     with ExitStack() as stack:
         video = None
@@ -127,8 +125,8 @@ def _confusion(scorer: Scorer) -> dict[str, Any]:
 def _charts(replay: Replay) -> list[dict[str, Any]]:
     charts = []
     for title, measure in {"Confidence, %": "confidence", "Flicker, %": "flicker", "Latency, ms": "latency_ms"}.items():
-        models = zip(replay.models, MODEL_COLOURS, strict=False)
-        charts.append(_chart(title, [(model.manifest.id, colour, getattr(model, measure)) for model, colour in models]))
+        models = zip(replay.names, replay.models, MODEL_COLOURS, strict=False)
+        charts.append(_chart(title, [(name, colour, getattr(model, measure)) for name, model, colour in models]))
     if (first := replay.models[0]).blindness:
         charts.append(_chart("Blind frames, %", [("blind or frozen", "#c62828", first.blind)]))
     if replay.wires:
@@ -138,11 +136,11 @@ def _charts(replay: Replay) -> list[dict[str, Any]]:
         nearest = "in frames with a measured wire", MODEL_COLOURS[0], replay.wires.ranges.nearest
         charts.append(_chart("Nearest wire, m", [nearest]))
     charts.append(_chart("Differing pixels, %", [("between the models", "#555", replay.difference)]))
-    for model in replay.models:
-        colours = _class_colours(model.manifest.classes)
+    for model_name, model in zip(replay.names, replay.models, strict=True):
+        colours = class_colours(model.manifest.classes)
         percent = dict(zip(model.manifest.classes, model.class_percent.T, strict=True))
         lines = [(name, colour, percent[name]) for name, colour in colours.items() if percent[name].any()]
-        charts.append(_chart(f"Class shares, %: {model.manifest.id}", lines))
+        charts.append(_chart(f"Class shares, %: {model_name}", lines))
     return [chart for chart in charts if chart]
 
 
@@ -158,12 +156,3 @@ def _chart(title: str, lines: Sequence[tuple[str, str, Any]]) -> dict[str, Any]:
         places = zip(np.linspace(0, 100, len(values)), 100 - 100 * np.array(values) / top, strict=True)
         drawn.append((name, colour, " ".join(f"{x:.1f},{y:.1f}" for x, y in places)))
     return {"title": title, "top": f"{top:.3g}" if top < 100 else f"{top:.0f}", "lines": drawn}
-
-
-def _class_colours(classes: Sequence[str]) -> dict[str, str]:
-    colours = zip(classes, palette(classes), strict=False)
-    return {name: f"#{colour.tobytes().hex()}" for name, colour in colours if name != "background"}
-
-
-def _embedded(data: bytes, media_type: str) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from panoseg.bags.viewpoints import Locating
+from panoseg.bundle.manifest import short_names
 from panoseg.errors import PanosegError
 from panoseg.frames.frame import Frame, FrameError
 from panoseg.frames.stills import encode_png
@@ -29,6 +30,7 @@ from panoseg.replay.prefetch import mapped, prefetched
 from panoseg.replay.recording import stills_of
 from panoseg.replay.viewpoints import ViewpointTally
 from panoseg.replay.wires import WireRun
+from panoseg.scoring.differences import Difference
 from panoseg.scoring.scores import Scorer
 from panoseg.segmenter import PreparedFrame, Result, Segmenter
 from panoseg.wires.tracks import TrackedWire
@@ -70,6 +72,7 @@ class Replay:
     ) -> None:
         self.labels, self._masks, self.wires = labels, masks, wires
         self.models = [ModelRun(segmenter, _scorer(segmenter, labels) if labels else None) for segmenter in segmenters]
+        self.names = short_names([model.manifest for model in self.models])
         self.warnings: list[str] = []
         self.difference = array("f")  # percent of each frame
         self._used_labels: set[Path] = set()
@@ -117,7 +120,14 @@ class Replay:
             summary |= self.wires.summary()
         if others:
             summary |= {"against": others[0], "differing_pixels_percent": round(float(np.mean(self.difference)), 3)}
+        if differences := self.differences():
+            summary["differences"] = {name: difference._asdict() for name, difference in differences.items()}
         return summary | self._viewpoints.summary() | {"warnings": self.warnings}
+
+    def differences(self) -> dict[str, Difference]:
+        """The first model's scores less the second's. Empty without labels or a second model."""
+        scorers = [model.scorer for model in self.models if model.scorer]
+        return scorers[0].differences(scorers[1]) if len(scorers) == 2 else {}
 
     def warn(self, text: str) -> None:
         logger.warning("warning: %s", text)

@@ -9,6 +9,7 @@ import numpy as np
 
 from panoseg.images.arrays import Size, size_of
 from panoseg.images.class_ids import UNLABELLED
+from panoseg.scoring.differences import Difference, paired_differences
 from panoseg.scoring.wire_widths import LEAST_TOLERANCE_PX, WIDTH_NAMES, tolerance_px, width_bins
 
 RESAMPLES = 1000
@@ -47,6 +48,10 @@ class Scorer(ABC):
                 low, high = np.percentile(values, [2.5, 97.5]).round(4).tolist()
                 intervals[name] = low, high
         return intervals
+
+    def differences(self, other: "Scorer") -> dict[str, Difference]:
+        """Each measure less that of another model, which was scored on the same labels."""
+        return paired_differences(self.counts, other.counts, self.measures)
 
     @abstractmethod
     def measures(self, counts: np.ndarray | None = None) -> dict[str, float | None]:
