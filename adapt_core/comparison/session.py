@@ -1,6 +1,6 @@
 """A comparison from its first question to its result. Use one from one thread at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -73,7 +73,8 @@ class Comparison:
         path = labels / FOLDER / f"{ids[0]}-against-{ids[1]}-{key[:8]}{SUFFIX}"
         if path.exists():
             return cls(candidate, baseline, stills, Answers.load(path), path)
-        disputes = disputes_in(stills, (candidate, baseline), vocabulary)
+        masks = zip(stills, masks_of(stills, (candidate, baseline)), strict=True)
+        disputes = Disputes([FrameDisputes.of(still.name, pair, vocabulary) for still, pair in masks], vocabulary)
         answers = Answers(
             candidate_id=ids[0],
             baseline_id=ids[1],
@@ -132,15 +133,12 @@ class Comparison:
         return None
 
 
-def disputes_in(stills: Sequence[Still], bundles: Sequence[Bundle], vocabulary: Vocabulary) -> Disputes:
-    frames = []
+def masks_of(stills: Sequence[Still], bundles: Sequence[Bundle]) -> Iterator[list[np.ndarray]]:
     with ExitStack() as stack:
         segmenters = [stack.enter_context(Segmenter(bundle, cache=engine_cache())) for bundle in bundles]
-        for still in tracked(stills, "running both models"):
+        for still in tracked(stills, "running the models"):
             rgb = still.rgb
-            masks = [segmenter(segmenter.prepare(rgb, geometry=still.geometry)).mask for segmenter in segmenters]
-            frames.append(FrameDisputes.of(still.name, masks, vocabulary))
-    return Disputes(frames, vocabulary)
+            yield [segmenter(segmenter.prepare(rgb, geometry=still.geometry)).mask for segmenter in segmenters]
 
 
 def _in_order(model: Bundle, against: Bundle) -> tuple[Bundle, Bundle]:
