@@ -60,22 +60,26 @@ def to_be_replaced(job: Job, parent: Bundle, folder: Path) -> dict[str, Bundle]:
         found = {}
     if logged and (is_foreign or not found):
         found["logged" if found else "running"] = logged
-    comparable = {name: bundle for name, bundle in found.items() if bundle.manifest.classes == parent.manifest.classes}
-    if found and "running" not in comparable:
-        say(
-            f"The running model {found['running'].manifest.title} has other classes, so the gate cannot compare with it"
-        )
+    replaced = {"running": parent} | found
+    if replaced["running"].manifest.classes != parent.manifest.classes:
+        title = replaced["running"].manifest.title
+        say(f"The running model {title} has other classes, so the gate compares with the starting model")
+        # Only a teacher lets the gate match classes by name.
+        replaced["starting" if job.head.wraps else "running"] = parent
     shutil.rmtree(folder, ignore_errors=True)
-    replaced = {"running": parent} | comparable
     for name, bundle in replaced.items():
         bundle.copy_to(folder / name)
     return {name: Bundle.open(folder / name) for name in replaced}
 
 
+def kept_original(root_id: str) -> Path:
+    return panoseg_home() / "originals" / root_id
+
+
 def original_of(parent: Bundle, job: Job) -> Bundle:
     """The workstation keeps each original, because later rounds learn from it again."""
     root_id = parent.manifest.root_id
-    kept = panoseg_home() / "originals" / root_id
+    kept = kept_original(root_id)
     if not kept.exists():
         known = (parent, *(log.root_bundle for log in job.logs), Store().find(root_id))
         root = next((bundle for bundle in known if bundle and bundle.manifest.id == root_id), None)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from adapt_core.adaptation.lineage import kept_original
 from adapt_core.comparison.record import Answers, Point, tally_of
 from adapt_core.gate.taught import PEOPLE
 from adapt_core.gate.vetoes import FEWEST_SIGHTINGS
 from panoseg.bundle import Manifest, Verdict
 from panoseg.bundle.manifest import Veto
+from panoseg.store import Store
 
 # To settle a veto on one class: this many answers where the class was lost or gained, and this share for the candidate.
 FEWEST_ANSWERS, LEAST_SUPPORT = 5, 0.8
@@ -44,7 +46,7 @@ def _obstacles(candidate: Manifest, baseline: Manifest, answers: Answers) -> Ite
         yield "only a verdict that this version's gate reached without labels can be overruled"
         return
     if verdict.running_id != baseline.id:
-        yield f"it would replace {verdict.running_id}, so compare it with that model"
+        yield f"it would replace {verdict.running_id}, so compare it with that model{_place_of(verdict.running_id)}"
         return
     if len({point.frame for point, _ in answers.answered}) < FEWEST_SIGHTINGS:
         yield f"the answers must come from {FEWEST_SIGHTINGS} frames or more"
@@ -74,6 +76,13 @@ def _is_settled(veto: Veto, answers: Answers, are_wires: bool) -> bool:
     tally = tally_of([(point, answer) for point, answer in answers.answered if is_in_question(point)])
     support = tally.candidate + (tally.neither if kind == "kept" else 0)  # either way, the lost class was not there
     return sum(tally) >= FEWEST_ANSWERS and support >= LEAST_SUPPORT * sum(tally)
+
+
+def _place_of(bundle_id: str) -> str:
+    """A run that starts from a checkpoint exports it by itself, so its user may never have seen that bundle."""
+    stored = Store().find(bundle_id)
+    path = stored.path if stored else kept_original(bundle_id)
+    return f", which is in {path}" if path.is_dir() else ""
 
 
 def _has_people(manifest: Manifest) -> bool:

@@ -43,5 +43,5 @@ def _shares(cases: Sequence[Case], classes: Sequence[str]) -> list[list[str]]:
     rows = []
     for name, (new, old) in zip(classes, 100 * np.transpose(shares), strict=False):
         if name != "background" and (new.any() or old.any()) and (difference := mean_difference(new, old)):
-            rows.append([name, f"{new.mean():.2f}", f"{old.mean():.2f}", difference.text(3)])
+            rows.append([name, f"{new.mean():.3f}", f"{old.mean():.3f}", difference.text(3)])
     return rows

@@ -70,7 +70,9 @@ def test_a_better_mean_does_not_excuse_missing_people(revised):
     assert "no class for people" in revised(TRUCKS, classes=("building", "road"))
 
 
-def test_the_answers_must_be_about_the_gates_models_and_several_frames(revised):
+def test_the_answers_must_be_about_the_gates_models_and_several_frames(revised, home):
+    (kept := home / "originals" / "first").mkdir(parents=True)
+    assert f"which is in {kept}" in revised(TRUCKS, running_id="first")
     assert "would replace another" in revised(TRUCKS, running_id="another")
     assert "veto kept/truck" in revised(TRUCKS, "kept/truck", against="the-original")
     assert "3 frames" in revised(TRUCKS, frames=2)

@@ -66,7 +66,7 @@ class Verdict(Record):
     reasons: list[str] = Field(default_factory=list)
     measures: dict[str, float] = Field(default_factory=dict)
     # Of a verdict that a comparison may overrule: the model that would be replaced, and all that speaks against that.
-    running_id: str | None = None
+    running_id: Name | None = None
     vetoes: tuple[Veto, ...] = ()
 
     @model_serializer(mode="wrap")

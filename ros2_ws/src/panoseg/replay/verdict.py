@@ -52,9 +52,12 @@ def _compared(replay: Replay, scorer: Scorer, key: str) -> Finding:
         0: f"These labels cannot tell {first} from {second}.",
     }
     difference = differences[key]
-    detail = f"The difference is {difference.text(digits_of(key))} {unit} on {_frames(scorer)}"
-    detail += ", with its 95% interval." if difference.interval else ", too few for an interval."
-    if worse := [name for name in scorer.names if (one := differences.get(f"iou {name}")) and one.sign < 0]:
+    digits = digits_of(key) - 1
+    interval = " to ".join(f"{end:+.{digits}f}" for end in difference.interval or ())
+    detail = f"The difference is {difference.value:+.{digits}f} {unit} on {_frames(scorer)}"
+    detail += f" (95% interval {interval})." if interval else ", too few for an interval."
+    subjects = {f"iou {name}": name for name in scorer.names} | {"recall_at_tolerance": "finding wires"}
+    if worse := [name for key, name in subjects.items() if key in differences and differences[key].sign < 0]:
         detail += f" {first} is clearly worse at: {', '.join(worse)}."
     return Finding(headlines[better * difference.sign], detail)
 
