@@ -25,7 +25,7 @@ class SourceLog(Record):
 class FrameUse(Record):
     """Digests of frames, with spaces between them. They tell later which frames are a fair test of the model."""
 
-    training: str = ""
+    training: str = ""  # all that training could choose from; it may have used fewer
     held_out: str = ""
 
 
