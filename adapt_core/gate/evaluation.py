@@ -10,7 +10,12 @@ from adapt_core.data.frames import FrameSet
 from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
-from adapt_core.gate.sufficiency import missing_panorama_evidence, missing_teacher_evidence, missing_wire_evidence
+from adapt_core.gate.sufficiency import (
+    missing_panorama_evidence,
+    missing_teacher_evidence,
+    missing_wire_evidence,
+    too_little_stable,
+)
 from adapt_core.gate.taught import (
     PEOPLE,
     confirmed_masks,
@@ -124,7 +129,8 @@ class PanoramaEvaluation(Evaluation):
         classes = self._manifest.classes
         if against == TEACHER:
             return against_teacher(cases, classes)
-        if set(self._classes[against]) == set(classes):
+        # A model that knows nothing of the site is very steady, and no standard for anything but what it has right.
+        if set(self._classes[against]) == set(classes) and not too_little_stable(cases):
             return against_earlier_model(cases, classes)
         return on_shared_classes(cases, classes, self._shared(against))
 

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from adapt_core.gate.sufficiency import LEAST_STABLE
+from adapt_core.gate.sufficiency import too_little_stable
 from adapt_core.gate.taught import people_among, small_parts
 from adapt_core.gate.vetoes import (
+    FEWEST_SIGHTINGS,
     Case,
     Measurement,
     Region,
     Triples,
     among,
-    area,
     channel_order,
     growth,
     kept,
@@ -51,6 +51,7 @@ def against_earlier_model(cases: Sequence[Case], classes: Sequence[str]) -> Iter
 
 def on_shared_classes(cases: Sequence[Case], classes: Sequence[str], shared: Collection[int]) -> Iterator[Measurement]:
     yield from _all_kept(cases, classes)
+    shared = _common_classes(cases) & set(shared)
     if held_out := _held_out(cases):
         yield _agreement_change("teacher_agreement_change", "held-out frames", held_out, shared)
     # Training frames flatter a model, so they cannot excuse a fall. But they can show one that a few frames miss.
@@ -60,7 +61,7 @@ def on_shared_classes(cases: Sequence[Case], classes: Sequence[str], shared: Col
 
 def against_teacher(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
     """Floors, for where no earlier model can set the standard. Each case's `old` is the teacher's."""
-    if area(cases, lambda case: case.old.teacher != UNLABELLED) < LEAST_STABLE:
+    if too_little_stable(cases):
         return  # its guesses must not condemn a model
     yield from response(cases)
     yield from _all_kept(cases, classes)
@@ -68,7 +69,7 @@ def against_teacher(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[M
     if not (held_out := _held_out(cases)):
         return
     yield channel_order(held_out, mean_iou)
-    value, limit = _agreement(held_out, lambda case: case.new.mask), LEAST_AGREEMENT
+    value, limit = _agreement(held_out, lambda case: case.new.mask, _common_classes(cases)), LEAST_AGREEMENT
     reason = f"it has not learnt the teacher's labels: agreement is {value:.0%}, and must be {limit:.0%}"
     title = "Agreement with the teacher on held-out frames"
     yield Measurement("teacher_agreement", value, value < limit, reason, _contradicts_teacher, title=title, limit=limit)
@@ -80,6 +81,13 @@ def against_teacher(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[M
 
 def _held_out(cases: Sequence[Case]) -> list[Case]:
     return [case for case in cases if case.scene.held_out]
+
+
+def _common_classes(cases: Sequence[Case]) -> set[int]:
+    """Luck with a class that is one object would outweigh a loss on several others."""
+    areas = np.array([np.bincount(case.old.teacher.ravel(), case.scene.weights.ravel(), 256) for case in cases])
+    sightings = (areas[:, :UNLABELLED] >= SMALLEST_CLASS).sum(axis=0)
+    return set(np.flatnonzero(sightings >= FEWEST_SIGHTINGS).tolist())
 
 
 def _all_kept(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
@@ -116,7 +124,7 @@ def _agreement_change(name: str, where: str, cases: Sequence[Case], shared: Coll
     return Measurement(name, new - old, new - old < limit, reason, _leaves_teacher, title=title, limit=limit)
 
 
-def _agreement(cases: Sequence[Case], mask: Region, counted: Collection[int] = range(UNLABELLED)) -> float:
+def _agreement(cases: Sequence[Case], mask: Region, counted: Collection[int]) -> float:
     return mean_iou([(mask(case), case.old.teacher, case.scene.weights) for case in cases], counted)
 
 

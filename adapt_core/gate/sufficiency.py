@@ -40,13 +40,18 @@ def missing_teacher_evidence(cases: Sequence[Case], measurements: Sequence[Measu
     yield from _unmeasured(measurements, ("response", "teacher_agreement", "gain_from_bgr", "steadiness"))
 
 
-def _unconfirmed(cases: Sequence[Case], measurements: Sequence[Measurement], is_sure_of: str) -> Iterator[str]:
+def too_little_stable(cases: Sequence[Case]) -> str:
+    """Empty if the baseline knows these panoramas."""
     sums = [np.bincount(case.old.stable.ravel(), case.scene.weights.ravel(), 256)[:UNLABELLED] for case in cases]
     areas = np.mean(sums, axis=0)
     if areas.sum() < LEAST_STABLE:
-        yield f"{is_sure_of} only {areas.sum():.0%} of the view; check the frames, or {REMEDY}"
-    elif areas.sum() - areas.max() < LEAST_STABLE_BESIDE_LARGEST:
-        yield f"{is_sure_of} only one class; check the frames, or {REMEDY}"
+        return f"only {areas.sum():.0%} of the view"
+    return "only one class" if areas.sum() - areas.max() < LEAST_STABLE_BESIDE_LARGEST else ""
+
+
+def _unconfirmed(cases: Sequence[Case], measurements: Sequence[Measurement], is_sure_of: str) -> Iterator[str]:
+    if little := too_little_stable(cases):
+        yield f"{is_sure_of} {little}; check the frames, or {REMEDY}"
     elif not any(measurement.lost_classes for measurement in measurements):
         yield f"{is_sure_of} no class in {FEWEST_SIGHTINGS} frames; {REMEDY}"
 

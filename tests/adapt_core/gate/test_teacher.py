@@ -148,6 +148,7 @@ def test_an_earlier_model_that_knows_nothing_is_no_standard(model, tmp_path):
     old, new = model([PATH, None, None, None, None]), model([PATH, GRASS, SKY, None, WORKER])
     verdict = judge(new, old, old, FRAMES, None, tmp_path, teacher=teaching())
     assert verdict.decision == "reject" and "it loses pallet" in "".join(verdict.reasons)
+    assert "teacher/steadiness" in verdict.measures and "running/steadiness_change" not in verdict.measures
 
 
 def test_other_classes_are_compared_by_name(model, tmp_path):
