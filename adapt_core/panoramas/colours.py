@@ -10,15 +10,19 @@ from torch import nn
 
 from adapt_core.data.augment import rescale
 from adapt_core.models.base import BatchNorm, SegmentationModel
+from adapt_core.panoramas.body import BLACK_LEVEL
 from adapt_core.training.settings import Settings
 
 THUMBNAIL = (128, 64)
+WHITE = 250
 
 
 class ColourSettings(Settings):
     frames: PositiveInt = 16  # that the log's mean colour is taken from
     most_gain: float = Field(default=2.0, ge=1)
     most_cast: float = Field(default=1.15, ge=1)  # beyond it the scene has another colour, not the camera
+    white_percentile: float = Field(default=90, gt=0, le=100)  # of a frame, which its bright views show as white
+    most_white_gain: float = Field(default=4.0, ge=1)
 
 
 @torch.no_grad()
@@ -44,3 +48,12 @@ def colour_gains(
     gains = familiar.clip(1) / np.clip(cv2.mean(mean_frame, scene)[:3], 1, None)
     brightness, gain, cast = gains.mean(), settings.most_gain, settings.most_cast
     return brightness.clip(1 / gain, gain) * (gains / brightness).clip(1 / cast, cast)
+
+
+def white_point_gains(rgb: np.ndarray, settings: ColourSettings) -> np.ndarray:
+    """Each channel's factor that makes the bright part of one frame white. Black borders do not count."""
+    pixels = rgb[::16, ::16].reshape(-1, 3)
+    lit = pixels[pixels.max(1) > BLACK_LEVEL]
+    if not len(lit):
+        return np.ones(3)
+    return WHITE / np.percentile(lit, settings.white_percentile, axis=0).clip(WHITE / settings.most_white_gain)

@@ -21,7 +21,7 @@ from adapt_core.training.settings import LabellingSettings
 
 class Distillation(MethodSettings):
     tasks = ("panorama",)
-    default_teacher = "multi-view"
+    default_teacher = "probe"
 
     labelling: LabellingSettings = LabellingSettings()
     soft_labels: SoftLabelSettings = SoftLabelSettings()

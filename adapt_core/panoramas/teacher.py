@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from adapt_core.foundation.cache import cached, weights_identity
 from adapt_core.models.base import SegmentationModel, resize
-from adapt_core.panoramas.colours import ColourSettings, colour_gains
+from adapt_core.panoramas.colours import ColourSettings, colour_gains, white_point_gains
 from adapt_core.panoramas.outlines import OutlineSettings, fit_to_image
 from adapt_core.panoramas.soft_labels import fine_shape, resized
 from adapt_core.training.device import training_device
@@ -26,17 +26,18 @@ from panoseg.images.arrays import Size, size_of
 class Views:
     """A model's probabilities for a panorama at any size. Later rounds and the gate find them in the cache."""
 
-    def __init__(self, model: SegmentationModel, gains: np.ndarray) -> None:
-        self.model, self.gains = as_teacher(model), gains.round(2)
-        self.identity = f"view 1 {weights_identity(model)} {self.gains}"
+    def __init__(self, model: SegmentationModel) -> None:
+        self.model, self.identity = as_teacher(model), f"view 1 {weights_identity(model)}"
 
-    def __call__(self, rgb: np.ndarray, size: Size, mirrored: bool = False) -> Tensor:
+    def __call__(self, rgb: np.ndarray, size: Size, gains: np.ndarray, mirrored: bool = False) -> Tensor:
+        gains = gains.round(2)
+
         def computed(rgb: np.ndarray) -> np.ndarray:
             with WrapLongitude():
-                logits = logits_of(self.model, cv2.transform(resized(rgb, size), np.diag(self.gains)), mirrored)
+                logits = logits_of(self.model, cv2.transform(resized(rgb, size), np.diag(gains)), mirrored)
             return logits.log_softmax(1).half().cpu().numpy()
 
-        log_probability = cached(f"{self.identity} {size} {mirrored}", rgb, computed)
+        log_probability = cached(f"{self.identity} {gains} {size} {mirrored}", rgb, computed)
         return torch.from_numpy(log_probability).to(training_device()).float().softmax(1)
 
 
@@ -59,7 +60,7 @@ class MultiViewTeacher(TeacherSettings):
 
     def build(self, model: SegmentationModel, inputs: TrainingInputs) -> Teacher:
         gains = colour_gains(model, inputs.frames.spread(self.colours.frames), inputs.body, self.colours)
-        return partial(self.probabilities, Views(model, gains), inputs.input_size)
+        return partial(self.probabilities, Views(model), gains, inputs.input_size)
 
     def magnification(self, frame_size: Size, input_size: Size) -> float:
         return self.zoom(network_size(frame_size, input_size)[0], frame_size[0])
@@ -76,15 +77,16 @@ class MultiViewTeacher(TeacherSettings):
             for across, down in self.views
         ]
 
-    def probabilities(self, views: Views, input_size: Size, rgb: np.ndarray) -> Tensor:
-        seen_at = partial(views, rgb)
+    def probabilities(self, views: Views, gains: np.ndarray, input_size: Size, rgb: np.ndarray) -> Tensor:
+        """The smallest views are brightened: a network that knows only daylight takes a dull sky for a wall."""
+        seen_at, bright = partial(views, rgb), white_point_gains(rgb, self.colours)
         size = network_size(size_of(rgb), input_size)
         sizes = self.view_sizes(size, rgb.shape[1])
-        seen = [resize(seen_at(one, mirrored=index % 2 == 1), fine_shape(size)) for index, one in enumerate(sizes)]
-        probability = torch.stack(seen).mean(0)
+        seen = (seen_at(one, gains if index else bright, mirrored=index % 2 == 1) for index, one in enumerate(sizes))
+        probability = torch.stack([resize(view, fine_shape(size)) for view in seen]).mean(0)
         rows = min(size[1], self.tallest_overview)
         if sizes[0][1] >= 1.5 * rows:  # or the first view is an overview already
-            overview = seen_at((max(64, round(rows * size[0] / size[1] / 32) * 32), rows))
+            overview = seen_at((max(64, round(rows * size[0] / size[1] / 32) * 32), rows), bright)
             probability = self.confirmed_by(overview, probability)
         is_enlarged = self.zoom(size[0], rgb.shape[1]) * size[0] > rgb.shape[1]
         return fit_to_image(probability, rgb, self.outlines) if is_enlarged else probability

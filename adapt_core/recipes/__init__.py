@@ -4,6 +4,7 @@ from panoseg.heads import Task
 
 # Each is a `TeacherSettings` or a `MethodSettings` of adapt_core.training.parts.
 TEACHERS = {
+    "probe": "adapt_core.panoramas.probe_teacher:ProbeTeacher",
     "multi-view": "adapt_core.panoramas.teacher:MultiViewTeacher",
     "pyramid": "adapt_core.wires.teacher:PyramidTeacher",
 }

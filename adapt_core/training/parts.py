@@ -1,8 +1,8 @@
 """What a recipe's teacher and method are given, and what they must answer. adapt_core.recipes registers them."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from adapt_core.data.frames import FrameSet
+from adapt_core.data.marks import LabelledFrame
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model, starting_model
 from adapt_core.training.loop import Schedule
@@ -33,6 +34,10 @@ class TrainingInputs:
     student_name: str | None = None
     backgrounds: Path | None = None
     source: Path | None = None
+    schedule: Schedule = field(default_factory=Schedule)  # the whole run's, for a teacher that is slow to build
+    labelled: Sequence[LabelledFrame] = ()  # from --labels, with the frames of earlier flights
+    taught: "TeacherSettings | None" = None  # has learnt from them, and stands in for the recipe's teacher
+    classes: tuple[str, ...] = ()  # the student's, if labels name them
 
     @property
     def frame_size(self) -> Size:
@@ -45,7 +50,8 @@ class TrainingInputs:
         return load_model(self.original.path)
 
     def student(self) -> SegmentationModel | None:
-        return starting_model(self.student_name, self.parent.manifest.classes) if self.student_name else None
+        classes = self.classes or self.parent.manifest.classes
+        return starting_model(self.student_name, classes) if self.student_name else None
 
 
 class TeacherSettings(Settings):
