@@ -14,6 +14,7 @@ from adapt_core.models.base import IMAGENET_DEVIATION, IMAGENET_MEAN, Segmentati
 from adapt_core.models.checkpoint import Weights, read_checkpoint, read_config
 from adapt_core.models.efficientvit import EfficientViTSeg
 from adapt_core.models.mit import HEADS
+from adapt_core.models.mobilenet import MobileNetSeg
 from adapt_core.models.segformer import VARIANTS, SegFormer
 from adapt_core.models.wireformer import WireFormer
 from adapt_core.models.wirenet import WireNet
@@ -26,6 +27,7 @@ ARCHITECTURES: dict[str, Callable[[str, Sequence[str]], SegmentationModel]] = {
     "efficientvit-b0": EfficientViTSeg,
     "efficientvit-b1": EfficientViTSeg,
     **dict.fromkeys(VARIANTS, SegFormer),
+    "mobilenetv4-s": MobileNetSeg,
     "wirenet": WireNet,
     "wirenet-lite": WireNetLite,
     "wireformer": WireFormer,
@@ -33,6 +35,7 @@ ARCHITECTURES: dict[str, Callable[[str, Sequence[str]], SegmentationModel]] = {
 EFFICIENTVIT_STEM = "backbone.input_stem.op_list.0.conv.weight"
 EFFICIENTVIT_BY_STEM_WIDTH = {8: "efficientvit-b0", 16: "efficientvit-b1"}
 EFFICIENTVIT_LICENCE = "Apache-2.0 (MIT HAN Lab); trained on Cityscapes, which is for non-commercial use"
+MOBILENET_STEM = "conv_stem.weight"
 METADATA_KEY = "panoseg"
 
 
@@ -70,7 +73,8 @@ def load_model(spec: str | Path) -> SegmentationModel:
 def starting_model(spec: str | Path, classes: Sequence[str]) -> SegmentationModel:
     """A network to train on `classes`.
 
-    `spec` is an architecture (random weights), an ImageNet MiT or PVTv2 encoder, or whatever `load_model` takes.
+    `spec` is an architecture (random weights), an ImageNet MiT, PVTv2 or MobileNetV4-Conv-S encoder, or
+    whatever `load_model` takes.
     """
     if spec in ARCHITECTURES:
         return build_model(str(spec), classes)
@@ -111,6 +115,8 @@ def read_model(path: Path, classes_for_encoder: Sequence[str] | None) -> Segment
             model = own_model(weights, Metadata.model_validate_json(metadata[METADATA_KEY]))
         elif EFFICIENTVIT_STEM in weights:
             model = published_efficientvit(weights)
+        elif MOBILENET_STEM in weights and classes_for_encoder:
+            model = published_mobilenet(weights, path, classes_for_encoder)
         else:
             model = published_segformer(weights, path, classes_for_encoder)
     except ValidationError as error:
@@ -134,6 +140,13 @@ def published_efficientvit(weights: Weights) -> SegmentationModel:
     model = EfficientViTSeg(EFFICIENTVIT_BY_STEM_WIDTH[len(weights[EFFICIENTVIT_STEM])], CITYSCAPES_CLASSES)
     model.load_published(weights)
     model.licence = EFFICIENTVIT_LICENCE
+    return model
+
+
+def published_mobilenet(weights: Weights, path: Path, classes: Sequence[str]) -> SegmentationModel:
+    model = MobileNetSeg("mobilenetv4-s", classes)
+    model.load_encoder(weights)
+    model.licence = licence_on_card(path.with_name("README.md"))
     return model
 
 

@@ -14,6 +14,7 @@ FAMILIES = [
     ("efficientvit-b0", "panorama"),
     ("segformer-b0", "panorama"),
     ("segformer-b0", "powerline"),
+    ("mobilenetv4-s", "panorama"),
     ("wirenet", "powerline"),
     ("wirenet-lite", "powerline"),
     ("wireformer", "powerline"),
