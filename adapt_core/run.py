@@ -52,6 +52,21 @@ def make_parser() -> argparse.ArgumentParser:
     add("--out", type=Path, metavar="BUNDLE", help="also copy the bundle here, from PANOSEG_HOME/runs")
     add_once("--deploy", nargs="?", const="", metavar="STORE", help="to PANOSEG_HOME, a folder or user@host[:folder]")
 
+    add = parser.add_argument_group("labels").add_argument
+    add(
+        "--labels",
+        type=lambda text: Path(text).expanduser(),
+        metavar="DIR",
+        help="clicks, polygons or masks for some frames, to learn from",
+    )
+    add(
+        "--classes",
+        type=Path,
+        metavar="YAML",
+        help="the classes of --check-set's labels. With --labels, the new model's; "
+        "without --model it then starts from weights that may be used commercially",
+    )
+
     add = parser.add_argument_group("power lines").add_argument
     add("--backgrounds", type=Path, metavar="DIR", help="photographs with no wires, to render wires onto")
     add("--source", type=Path, metavar="DIR", help="a labelled set to learn from too: images/ and masks/, or labelme")
@@ -64,7 +79,6 @@ def make_parser() -> argparse.ArgumentParser:
         metavar=("FRAMES", "LABELS"),
         help="labelled frames that decide the verdict; LABELS are PNG masks, or labelme, COCO or YOLO files",
     )
-    add("--classes", type=Path, metavar="YAML", help="the classes of those labels, as for `panoseg replay`")
     return parser
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from adapt_core.adaptation.job import Job
+from adapt_core.clicks.folder import LabelFolder
+from adapt_core.clicks.labelled import labels_in
 from adapt_core.data.frames import FrameSet
 from adapt_core.gate import split
 from adapt_core.gate.sufficiency import FEWEST_HELD_OUT, FEWEST_VIEWS
@@ -44,6 +46,10 @@ def _check_inputs(job: Job) -> None:
         raise PanosegError(
             f"--source and --backgrounds are for power lines; {job.recipe.method_name} adapts with no source data"
         )
+    if options.labels:
+        labels_in(LabelFolder(options.labels))
+        if job.head.wraps and not job.recipe.teacher:
+            raise PanosegError(f"{job.recipe.method_name} takes no teacher, so it cannot use --labels; change --recipe")
     paths = [("--check-set", path) for path in options.check_set or ()]
     given = [("--classes", options.classes), ("--source", options.source), ("--backgrounds", options.backgrounds)]
     for option, path in (*paths, *given):

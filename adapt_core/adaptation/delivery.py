@@ -6,7 +6,12 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
+from adapt_core.adaptation.extraction import digests_of
 from adapt_core.adaptation.job import Job
+from adapt_core.adaptation.label_use import recorded_labels
+from adapt_core.data.frame_use import frame_use
+from adapt_core.data.frames import FrameSet
+from adapt_core.training.parts import TrainingInputs
 from adapt_core.training.progress import say
 from export.destination import occupant, put
 from panoseg.bundle import Bundle, Provenance, checked_name
@@ -27,9 +32,12 @@ def bundle_name(job: Job) -> str | None:
     return None
 
 
-def provenance_of(job: Job) -> Provenance:
+def provenance_of(job: Job, inputs: TrainingInputs, held_out: FrameSet) -> Provenance:
     logs = tuple(recording.for_provenance() for recording in job.recordings)
-    return Provenance(logs=logs, recipe=job.recipe.as_json(), command=job.options.command)
+    training = digests_of([*inputs.frames.paths, *(frame.path for frame in inputs.labelled)])
+    frames = frame_use(training, digests_of(held_out.paths), inputs.parent.manifest)
+    labels, recipe = recorded_labels(job, inputs.labelled), job.recipe.as_json()
+    return Provenance(logs=logs, frames=frames, labels=labels, recipe=recipe, command=job.options.command)
 
 
 def deliver(bundle: Bundle, out: Path | None) -> Bundle:

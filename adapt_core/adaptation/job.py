@@ -1,12 +1,18 @@
 """What to adapt, worked out from the options and from what the logs say about themselves."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adapt_core.adaptation.deployed import Slot, described
 from adapt_core.adaptation.options import RunOptions
 from adapt_core.adaptation.recordings import CameraKey, Recording, by_camera, last_flights
+from adapt_core.clicks.classes import taught_classes
+from adapt_core.clicks.folder import LabelFolder
+from adapt_core.clicks.student import FREE_LICENCE
 from adapt_core.models.loading import load_model
+from adapt_core.models.mobilenet import IMAGENET_WEIGHTS
 from adapt_core.recipes.reading import read_recipe, with_schedule
 from adapt_core.recipes.recipe import Recipe
 from adapt_core.training.identity import fingerprint
@@ -14,16 +20,18 @@ from adapt_core.training.progress import say
 from export.command import likely_task
 from export.sources import source_bundle
 from panoseg.bundle import Bundle
-from panoseg.camera import Camera
+from panoseg.camera import Camera, Geometry
 from panoseg.errors import PanosegError
 from panoseg.files.home import panoseg_home
+from panoseg.frames.frame import Frame
 from panoseg.heads import Task, head_of
 from panoseg.heads.base import Head
 from panoseg.logs.log import Log
+from panoseg.recordings.sources import read_frames
 from panoseg.remote import Location
 from panoseg.store import State
 
-FOR_ONE_CAMERA = ("out", "name", "camera", "student", "input_size", "check_set", "source", "backgrounds")
+FOR_ONE_CAMERA = ("out", "name", "camera", "student", "input_size", "check_set", "source", "backgrounds", "labels")
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,14 @@ class Job:
     recipe: Recipe
     slot: Slot  # in the store that --deploy names, or else in this machine's
     options: RunOptions
+    is_from_scratch: bool = False  # `model` is only an encoder, and labels alone teach it
+    earlier_classes: Path | None = None  # the --classes of the run whose labels are used again
+
+    @property
+    def classes_file(self) -> Path | None:
+        """That of the labels."""
+        labels = self.options.labels
+        return (self.options.classes or self.earlier_classes or LabelFolder(labels).classes_file) if labels else None
 
     @property
     def head(self) -> Head:
@@ -56,7 +72,16 @@ class Job:
         """All that the run reads."""
         options = self.options
         paths = [recording.path for recording in self.recordings]
+        paths += [options.labels] if options.labels else []
         return [*paths, self.model, options.student, options.source, options.backgrounds, *(options.check_set or ())]
+
+    def frames(self) -> Iterator[tuple[Frame, Geometry]]:
+        """Of all the recordings, in their order."""
+        for path, log, camera in self.recordings:
+            geometry = camera.geometry(self.head)
+            with log.reading() if log else nullcontext():
+                for frame in read_frames(path, None if log else self.options.topic):
+                    yield frame, geometry
 
     def slot_now(self) -> Slot:
         """A store may move on during a run."""
@@ -69,7 +94,9 @@ class Job:
         options = self.options
         recordings = [(recording.path, recording.camera.model_dump()) for recording in self.recordings]
         models = [_identity(spec) for spec in (self.model, options.student) if spec]
-        rest = options.topic, options.input_size, options.source, options.backgrounds
+        rest: tuple = options.topic, options.input_size, options.source, options.backgrounds
+        if options.labels:
+            rest += options.labels, self.classes_file, self.is_from_scratch
         return fingerprint(
             self.task, self.recipe.as_json(), recordings, models, rest, leave_out=panoseg_home() / "runs"
         )
@@ -81,9 +108,10 @@ def _identity(spec: str) -> object:
 
 
 def plan_jobs(options: RunOptions) -> list[Job]:
-    if options.classes and not options.check_set:
+    if options.classes and not (options.check_set or options.labels):
         raise PanosegError(
-            "--classes describes the labels of --check-set FRAMES LABELS; give that too, or leave it out"
+            "--classes describes the labels of --labels DIR or of --check-set FRAMES LABELS; "
+            "give that too, or leave it out"
         )
     if options.robot and options.logged_bag:
         raise PanosegError("--robot chooses the flight for a bare --logged-bag; leave out either it or the paths")
@@ -92,6 +120,8 @@ def plan_jobs(options: RunOptions) -> list[Job]:
     where = Location.parse(options.deploy or None)
     store = described(where)
     task = options.task or (task_of_model(options.model) if options.model else None)
+    if options.labels and options.classes and not options.check_set:
+        task = task or "panorama"  # wires have no classes to choose
     if options.logged_bag and options.camera_name:
         task = task or store.state.task_of(options.camera_name)
     paths = options.logged_bag or last_flights(options, task, store if options.deploy else None)
@@ -119,7 +149,23 @@ def _job(key: CameraKey, recordings: list[Recording], options: RunOptions, where
         logs.sort(key=lambda log: log.info.started)
     logged = next((log.bundle for log in reversed(logs) if log.bundle), None)
     model = options.model or model_for(key, logged, slot)
-    return Job(key.task, key.name or slot.camera, recordings, model, logged, recipe, slot, options)
+    job = Job(key.task, key.name or slot.camera, recordings, model, logged, recipe, slot, options)
+    if (
+        options.labels
+        and options.classes
+        and job.head.wraps
+        and not (options.model or _is_free(model, options.classes))
+    ):
+        return replace(job, model=options.student or IMAGENET_WEIGHTS, is_from_scratch=True)
+    return job
+
+
+def _is_free(model: str, classes: Path) -> bool:
+    """Whether an earlier run made this model from scratch, with these classes. A later flight then goes on from it."""
+    bundle = source_bundle(model)
+    if not (bundle and bundle.manifest.licence == FREE_LICENCE and classes.is_file()):
+        return False
+    return bundle.manifest.classes == taught_classes(classes).names
 
 
 def task_of_model(spec: str) -> Task:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from adapt_core.adaptation.job import Job
 from adapt_core.data.frames import FrameSet
+from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model
 from adapt_core.training.progress import say
 from export.bundle import export_bundle, fitted_input_size
@@ -14,7 +15,7 @@ from panoseg.bundle import Bundle
 from panoseg.files.durable import replacing
 from panoseg.files.home import panoseg_home
 from panoseg.heads.semantic import network_size
-from panoseg.images.arrays import Size, size_of
+from panoseg.images.arrays import GRID, Size, size_of
 from panoseg.store import Store
 
 
@@ -26,7 +27,7 @@ class Lineage(NamedTuple):
 def input_size_for(job: Job, frames: FrameSet) -> Size:
     if job.options.input_size:
         return fitted_input_size(job.options.input_size, job.task)
-    bundle = source_bundle(job.model)
+    bundle = (job.logged_model or job.slot.current()) if job.is_from_scratch else source_bundle(job.model)
     size = bundle.manifest.input_size if bundle else job.head.default_input_size
     return network_size(size_of(frames[0]), size) if job.head.wraps else size
 
@@ -45,6 +46,13 @@ def gather(job: Job, frames: FrameSet, folder: Path) -> None:
             bundle.copy_to(draft / name)
 
 
+def gather_new(job: Job, network: SegmentationModel, frames: FrameSet, folder: Path) -> None:
+    """A network that has yet to learn is its own original. It never runs as a bundle, so the smallest input will do."""
+    with replacing(folder) as draft:
+        start = export_bundle(network, draft / "parent", task=job.task, input_size=(GRID, GRID), frames=frames[:1])
+        start.copy_to(draft / "original")
+
+
 def gathered(folder: Path) -> Lineage:
     return Lineage(*(Bundle.open(folder / name) for name in Lineage._fields))
 
@@ -61,7 +69,9 @@ def to_be_replaced(job: Job, parent: Bundle, folder: Path) -> dict[str, Bundle]:
     if logged and (is_foreign or not found):
         found["logged" if found else "running"] = logged
     replaced = {"running": parent} | found
-    if replaced["running"].manifest.classes != parent.manifest.classes:
+    if job.is_from_scratch:  # the parent knows nothing
+        replaced = found
+    elif replaced["running"].manifest.classes != parent.manifest.classes:
         title = replaced["running"].manifest.title
         say(f"The running model {title} has other classes, so the gate compares with the starting model")
         # Only a teacher lets the gate match classes by name.

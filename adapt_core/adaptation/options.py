@@ -27,6 +27,7 @@ class RunOptions:
     backgrounds: Path | None = None
     source: Path | None = None
     check_set: Sequence[Path] | None = None  # the frames and their labels
+    labels: Path | None = None
     classes: Path | None = None
     name: str | None = None
     out: Path | None = None

@@ -1,5 +1,6 @@
 """Before and after pictures of the user's own frames."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
@@ -16,14 +17,18 @@ PICTURE_WIDTH = 1280
 
 
 def before_and_after(
-    before: Bundle, after: Bundle, frames: FrameSet, camera: Camera, folder: Path, cache: Path
+    before: Bundle | None, after: Bundle, frames: FrameSet, camera: Camera, folder: Path, cache: Path
 ) -> None:
-    """One picture a frame: the old model above the new one."""
-    with Segmenter(before, camera=camera, cache=cache) as old, Segmenter(after, camera=camera, cache=cache) as new:
+    """One picture a frame: the old model, if there is one, above the new one."""
+    with ExitStack() as stack:
+        bundles = [(caption, bundle) for caption, bundle in (("Before", before), ("After", after)) if bundle]
+        models = [
+            (caption, stack.enter_context(Segmenter(one, camera=camera, cache=cache))) for caption, one in bundles
+        ]
         for index, rgb in enumerate(frames):
             panels = [
                 captioned(overlay(rgb, model(rgb).mask, model.bundle.manifest.classes), caption, PICTURE_WIDTH)
-                for caption, model in (("Before", old), ("After", new))
+                for caption, model in models
             ]
             (folder / f"before-after-{index}.jpg").write_bytes(encode_jpeg(np.vstack(panels), 85))
 

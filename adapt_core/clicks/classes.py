@@ -8,7 +8,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from panoseg.errors import PanosegError
-from panoseg.images.class_ids import UNLABELLED
+from panoseg.images.class_ids import CITYSCAPES_CLASSES, UNLABELLED
 from panoseg.labels.classes import Groups, plain, read_classes, ungrouped
 
 ROBOT = "robot"  # marks the body. No model has it as a class
@@ -33,13 +33,16 @@ class TaughtClasses(NamedTuple):
         members = {plain(member): index for index, group in enumerate(self.groups.values()) for member in group}
         return (members | own).get(plain(label))
 
-    def index(self, label: str, where: object) -> int:
-        if (found := self.find(label)) is not None:
-            return found
+    def index(self, label: str, where: object) -> int:  # type: ignore[override]
+        if (found := self.find(label)) is None:
+            raise self.unknown(label, where)
+        return found
+
+    def unknown(self, label: str, where: object) -> PanosegError:
         guess = "".join(f"did you mean {close!r}? " for close in get_close_matches(plain(label), self.names, 1))
-        raise PanosegError(
-            f"{where} has a label {label!r}, which is no class; {guess}list a new class in --classes. "
-            f"The classes are {', '.join((*self.groups, ROBOT))}"
+        return PanosegError(
+            f"{where} has a label {label!r}, which is no class; {guess}list a new class in the folder's classes.yaml "
+            f"or in --classes. The classes are {', '.join((*self.groups, ROBOT))}"
         )
 
     def with_class(self, name: str) -> "TaughtClasses":
@@ -59,9 +62,15 @@ def taught_classes(file: Path | None, source: Sequence[str] = ()) -> TaughtClass
         raise PanosegError(f"the model has a class {ROBOT!r}, which in labels is the robot's own body; use another")
     if file is None:
         return TaughtClasses(ungrouped(source), tuple(source))
-    listed = TaughtClasses({name: group for name, group in read_classes(file).items() if plain(name) != ROBOT})
-    if source and listed.names != tuple(source[: len(listed.names)]):  # or else the source was taught this very list
-        read_classes(file, [*listed.names, ROBOT, *source])  # for its message on a misspelt member
+    entries = read_classes(file)
+    if ROBOT in map(plain, list(entries)[:-1]):  # its place would shift the ids in masks
+        raise PanosegError(f"{file}: {ROBOT!r} is the robot's own body, and no class of the model; remove that line")
+    listed = TaughtClasses({name: group for name, group in entries.items() if plain(name) != ROBOT})
+    if source:
+        # A model that was taught a group has it in place of its members.
+        taught = () if tuple(source) == CITYSCAPES_CLASSES else set(source) & set(entries)
+        merged = [member for name in taught for member in entries[name]]
+        read_classes(file, list(dict.fromkeys([*source, *entries, *merged])))  # for its message on a misspelt member
     groups = listed.groups | ungrouped([name for name in source if listed.find(name) is None])
     if not 2 <= len(groups) < UNLABELLED:
         raise PanosegError(f"{file} gives the model {len(groups)} classes; it needs 2 to {UNLABELLED - 1}")

@@ -34,7 +34,7 @@ class Recipe:
     def schedule_for(self, inputs: TrainingInputs) -> Schedule:
         if self.schedule.steps or self.schedule.minutes:
             return Schedule(self.schedule.steps, self.schedule.minutes, self.schedule.seed)
-        return self.method.usual_schedule(inputs, self.teacher, self.schedule.seed)
+        return self.method.usual_schedule(inputs, inputs.taught or self.teacher, self.schedule.seed)
 
     def as_json(self) -> dict[str, Any]:
         """Every value, so that the recipe stays the same when a default changes."""

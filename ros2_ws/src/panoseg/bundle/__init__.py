@@ -2,7 +2,7 @@
 
 from panoseg.bundle.licence import licence_notice
 from panoseg.bundle.manifest import BundleError, Manifest, Verdict, checked_name
-from panoseg.bundle.provenance import Provenance, SourceLog, typed_command
+from panoseg.bundle.provenance import Provenance, SourceLabels, SourceLog, typed_command
 from panoseg.bundle.reader import BUILT_IN, Bundle
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "BundleError",
     "Manifest",
     "Provenance",
+    "SourceLabels",
     "SourceLog",
     "Verdict",
     "checked_name",

@@ -29,9 +29,19 @@ class FrameUse(Record):
     held_out: str = ""
 
 
+class SourceLabels(Record):
+    """A folder of a person's labels that the model learnt from."""
+
+    name: str
+    frames: int
+    marks: int
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+
 class Provenance(Record):
     logs: tuple[SourceLog, ...] = ()
     frames: FrameUse | None = None
+    labels: SourceLabels | None = None
     recipe: dict[str, JsonValue] = {}
     command: str = ""  # see `typed_command`
     date: AwareDatetime = Field(default_factory=lambda: datetime.now(timezone.utc).replace(microsecond=0))

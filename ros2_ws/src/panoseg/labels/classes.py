@@ -7,7 +7,7 @@ from typing import Any
 
 from panoseg.errors import PanosegError
 from panoseg.files.yaml_files import read_yaml
-from panoseg.images.class_ids import UNLABELLED
+from panoseg.images.class_ids import CITYSCAPES_CLASSES, UNLABELLED
 
 Groups = dict[str, tuple[str, ...]]  # in the order of the label ids
 EXAMPLE = "list one class a line, such as `- vehicle: [car, truck]`"
@@ -23,6 +23,8 @@ def read_classes(path: Path, model_classes: Sequence[str] | None = None) -> Grou
     entries = [{name: members} for name, members in content.items()] if isinstance(content, dict) else content
     if not isinstance(entries, list) or not 0 < len(entries) <= UNLABELLED:
         raise PanosegError(f"{path} is not a list of 1 to {UNLABELLED} classes; {EXAMPLE}")
+    if model_classes is not None and _was_taught(entries, path, model_classes):
+        return ungrouped(model_classes[: len(entries)])
     known = {plain(name): name for name in model_classes or ()}
     groups: Groups = {}
     for position, entry in enumerate(entries):
@@ -38,6 +40,15 @@ def read_classes(path: Path, model_classes: Sequence[str] | None = None) -> Grou
                 raise PanosegError(f"{path}: {member!r} counts as both {owner!r} and {name!r}; keep one")
         groups[name] = tuple(known[plain(member)] for member in members)
     return groups
+
+
+def _was_taught(entries: list, path: Path, model_classes: Sequence[str]) -> bool:
+    """Whether the model was made with this very list, so that it has the groups in place of their members."""
+    names, groups = zip(*(_entry(entry, position, path) for position, entry in enumerate(entries)), strict=True)
+    has_members = {plain(member) for group in groups for member in group} <= set(map(plain, model_classes))
+    return (
+        names == tuple(model_classes[: len(names)]) and not has_members and tuple(model_classes) != CITYSCAPES_CLASSES
+    )
 
 
 def _entry(entry: Any, position: int, path: Path) -> tuple[str, list[str]]:
