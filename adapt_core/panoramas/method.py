@@ -12,12 +12,12 @@ from adapt_core.models.segformer import SegFormer
 from adapt_core.panoramas.crops import PanoramaCrops
 from adapt_core.panoramas.settings import FineTuningSettings, RareClassSettings, SelfTrainingSettings
 from adapt_core.panoramas.soft_labels import confidence_floors
-from adapt_core.panoramas.whitening import Whitened
 from adapt_core.training.device import training_device
 from adapt_core.training.inference import as_teacher, channels_first
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.method import Batch, Method
 from adapt_core.training.pixelwise import per_pixel
+from adapt_core.training.whitening import Whitened
 from export.wrapping import WrapLongitude
 
 

@@ -3,6 +3,7 @@
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from adapt_core.training.settings import CountByDevice, Part, Pixels, Settings, Share
+from adapt_core.training.whitening import WhiteningSettings
 
 
 class SoftLabelSettings(Settings):
@@ -41,7 +42,7 @@ class SelfTrainingSettings(Settings):
     always_sure: int = Field(default=230, ge=0, le=255)  # the confidence from which nothing is dropped
 
 
-class FineTuningSettings(Settings):
+class FineTuningSettings(WhiteningSettings):
     rate: PositiveFloat = 4e-3
     transformer_rate: PositiveFloat = 6e-5
     # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
@@ -50,5 +51,3 @@ class FineTuningSettings(Settings):
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)
     ring_height: Pixels = 416
     probe_crops: PositiveInt = 8  # on which each layer's inputs are measured
-    damping: PositiveFloat = 0.3  # keeps directions that a layer's input hardly uses from learning fast
-    bias_share: NonNegativeFloat = 0.3  # how fast a bias learns, beside its kernel

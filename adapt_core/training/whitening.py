@@ -12,14 +12,20 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 
 import torch
+from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
 from adapt_core.models.base import BatchNorm, SegmentationModel
-from adapt_core.panoramas.settings import FineTuningSettings
+from adapt_core.training.settings import Settings
 
 PIXELS_PER_BATCH = 3001
 TINY = 1e-12
+
+
+class WhiteningSettings(Settings):
+    damping: PositiveFloat = 0.3  # keeps directions that a layer's input hardly uses from learning fast
+    bias_share: NonNegativeFloat = 0.3  # how fast a bias learns, beside its kernel
 
 
 @dataclass
@@ -69,7 +75,7 @@ class WhitenedConvolution(nn.Module):
     whitening: Tensor | None
 
     @torch.no_grad()
-    def __init__(self, convolution: nn.Conv2d, seen: Observed, settings: FineTuningSettings) -> None:
+    def __init__(self, convolution: nn.Conv2d, seen: Observed, settings: WhiteningSettings) -> None:
         super().__init__()
         self.geometry: tuple = convolution.stride, convolution.padding, convolution.dilation, convolution.groups
         weight, groups, pixels = convolution.weight.detach(), convolution.groups, torch.cat(seen.pixels)
@@ -127,7 +133,7 @@ def whitening_of(pixels: Tensor, damping: float) -> Tensor:
 class Whitened(nn.Module):
     """`model`, prepared on some `batches` of images for fine-tuning. `merged` gives an ordinary model back."""
 
-    def __init__(self, model: SegmentationModel, batches: Iterable[Tensor], settings: FineTuningSettings) -> None:
+    def __init__(self, model: SegmentationModel, batches: Iterable[Tensor], settings: WhiteningSettings) -> None:
         super().__init__()
         self.start = copy.deepcopy(model).requires_grad_(False)
         self.network = copy.deepcopy(model).eval().requires_grad_(True)

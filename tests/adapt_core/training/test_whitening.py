@@ -1,8 +1,7 @@
 import pytest
 import torch
 
-from adapt_core.panoramas.settings import FineTuningSettings
-from adapt_core.panoramas.whitening import Whitened
+from adapt_core.training.whitening import Whitened, WhiteningSettings
 from tests.support.methods import blotches, relative_error, responsive_model
 
 IMAGES = torch.stack([torch.tensor(blotches(seed, (128, 64))) for seed in range(4)]).permute(0, 3, 1, 2)
@@ -16,14 +15,14 @@ def model(request):
 @torch.no_grad()
 def test_starts_as_the_model_even_in_training_mode(model):
     assert (
-        relative_error(Whitened(model, [IMAGES], FineTuningSettings()).train()(IMAGES[:1]), model(IMAGES[:1]).logits)
+        relative_error(Whitened(model, [IMAGES], WhiteningSettings()).train()(IMAGES[:1]), model(IMAGES[:1]).logits)
         < 1e-3
     )
 
 
 @torch.no_grad()
 def test_merging_keeps_what_was_learnt_and_leaves_the_model_alone(model):
-    before, whitened = model(IMAGES).logits, Whitened(model, [IMAGES], FineTuningSettings())
+    before, whitened = model(IMAGES).logits, Whitened(model, [IMAGES], WhiteningSettings())
     torch.manual_seed(0)
     for weight in (*whitened.steps(), *whitened.others()):
         weight += 0.02 * torch.randn_like(weight)
@@ -42,7 +41,7 @@ def test_a_step_is_small_however_large_the_inputs_mean():
     first.conv.padding = (0, 0)
     with torch.no_grad():
         first.norm.running_mean += 100 * first.conv.weight.sum((1, 2, 3))
-    whitened = Whitened(model, [IMAGES], FineTuningSettings())
+    whitened = Whitened(model, [IMAGES], WhiteningSettings())
     stem, images = whitened.network.stem[0], model.normalise(IMAGES)
     before = stem(images)
     before.sum().backward()
