@@ -79,10 +79,12 @@ def adapt(job: Job, finished: Sequence[Job] = ()) -> Bundle | None:
         torch.manual_seed(schedule.seed)
         with timing(RunClock(schedule.steps, schedule.minutes, afterwards="export and the gate")):
             model = job.recipe.method.adapt(inputs, inputs.taught or job.recipe.teacher, schedule)
+        # In every process, since building one makes them wait for each other.
+        teacher = teacher_of(job.recipe, inputs) if job.head.wraps else None
         processes.wait_for_everyone()
         if not processes.is_main_process:
             return None
-        export_and_judge(model, job, inputs, held_out, levelled_camera, check_set, folder)
+        export_and_judge(model, teacher, job, inputs, held_out, levelled_camera, check_set, folder)
         folder = delivery.finish(folder, job)
     bundle = delivery.deliver(Bundle.open(folder / "bundle"), job.options.out)
     delivery.announce(bundle, folder)
@@ -190,6 +192,7 @@ def with_body(camera: Camera, geometry: Geometry, levelled: np.ndarray, frame_si
 
 def export_and_judge(
     model: SegmentationModel,
+    teacher: Teacher | None,
     job: Job,
     inputs: TrainingInputs,
     held_out: FrameSet,
@@ -201,8 +204,8 @@ def export_and_judge(
     others = to_be_replaced(job, inputs.parent, inputs.folder / "flying")
     running = others.pop("running", None)
     model.licence = inherited_licence(model.licence, inputs.parent.manifest.licence)
-
-    teacher = teacher_of(job.recipe, inputs) if job.head.wraps else None
+    if job.recipe.teacher and (outside := job.recipe.teacher.outside_model):
+        model.licence += f"; and the terms of its teacher {Path(outside).name}"
 
     def verdict_on(new: Bundle) -> Verdict:
         return judge(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from adapt_core.adaptation.lineage import kept_original
 from adapt_core.comparison.record import Answers, Point, tally_of
-from adapt_core.gate.taught import PEOPLE
+from adapt_core.data.people import PEOPLE
 from adapt_core.gate.vetoes import FEWEST_SIGHTINGS
 from panoseg.bundle import Manifest, Verdict
 from panoseg.bundle.manifest import Veto

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from adapt_core.gate.taught import PEOPLE
+from adapt_core.data.people import PEOPLE
 from adapt_core.gate.vetoes import FEWEST_SIGHTINGS, FEWEST_WIDTH_PIXELS, LEAST_WIRES_KEPT, Measurement
 from panoseg.bundle import Verdict
 from panoseg.camera import Camera

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from adapt_core.data.frames import FrameSet
+from adapt_core.data.people import PEOPLE
 from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
@@ -17,7 +18,6 @@ from adapt_core.gate.sufficiency import (
     too_little_stable,
 )
 from adapt_core.gate.taught import (
-    PEOPLE,
     confirmed_masks,
     panorama_scene,
     people_among,

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from adapt_core.data.people import PEOPLE
 from adapt_core.gate.evidence import BaselineMasks, Scene, mirrored_labels, perturbed_mask, visible
 from adapt_core.training.parts import Teacher
 from panoseg.bundle import Bundle
@@ -18,8 +19,6 @@ from panoseg.images.arrays import GRID, Size, size_of
 from panoseg.images.class_ids import UNLABELLED
 from panoseg.images.scaling import scale_frame
 from panoseg.segmenter import Segmenter
-
-PEOPLE = {"person", "people", "pedestrian", "rider", "cyclist", "bicyclist", "human", "child", "worker"}
 
 COMPARED_SIZE = 1024, 512
 TEACHER_SURE = 0.5  # more than all other classes together

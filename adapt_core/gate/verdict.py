@@ -15,7 +15,7 @@ from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, candidate_ma
 from adapt_core.gate.report import CANDIDATE, BaselineComparison, write_report
 from adapt_core.gate.sufficiency import too_few_frames
 from adapt_core.gate.vetoes import Case, Measurement, widths_kept, wires_kept
-from adapt_core.training.parts import Teacher
+from adapt_core.training.parts import StandIn, Teacher
 from panoseg.bundle import Bundle, Manifest, Verdict
 from panoseg.bundle.manifest import Veto
 from panoseg.camera import Camera
@@ -36,7 +36,6 @@ def judge(
     report: Path,
     *,
     teacher: Teacher | None = None,
-    teacher_caveat: str = "",
     seen: Sequence[np.ndarray] = (),
     check_set: CheckSet | None = None,
     others: Mapping[str, Bundle] | None = None,
@@ -46,7 +45,7 @@ def judge(
 
     Frames are in `camera`'s own pixels, so stitched already. Levelled ones come with the `levelled_camera`.
     Panoramas need a `teacher` that answers in the candidate's classes. `running` and `original` may then have other
-    classes, or be None. `teacher_caveat` says why the teacher is a weaker one than was asked for, if it is.
+    classes, or be None.
     `seen` are the frames of training. They add evidence on what is too rare for a few frames, such as people.
     `others` are further models that the candidate would replace, each under the name to report it by.
     `cache` keeps the engines for later use; without one they are thrown away.
@@ -58,7 +57,6 @@ def judge(
         camera,
         new=candidate.manifest,
         teacher=teacher,
-        teacher_caveat=teacher_caveat,
         seen=seen,
         check_set=check_set,
         others=others,
@@ -82,7 +80,6 @@ class Gate:
         *,
         new: Manifest | None = None,
         teacher: Teacher | None = None,
-        teacher_caveat: str = "",
         seen: Sequence[np.ndarray] = (),
         check_set: CheckSet | None = None,
         others: Mapping[str, Bundle] | None = None,
@@ -96,7 +93,7 @@ class Gate:
                 raise PanosegError(f"the gate needs a running {new.task} model to compare with")
             new = running.manifest
         self._manifest, self._check_set, camera = new, check_set, camera or Camera()
-        self._caveat, self._running = teacher_caveat, running
+        self._caveat, self._running = teacher.why if isinstance(teacher, StandIn) else "", running
         self._check_set_camera = (check_set and check_set.camera) or camera
         replaced = self._distinct({"running": running, **(others or {})})
         baselines = self._distinct(replaced | {"original": original})

@@ -8,7 +8,7 @@ import time
 from functools import partial
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
@@ -20,7 +20,7 @@ from adapt_core.models.base import SegmentationModel, resize
 from adapt_core.panoramas.examples import Examples, ExampleSettings, class_balanced, draw_examples, trusted
 from adapt_core.panoramas.teacher import MultiViewTeacher
 from adapt_core.training.device import process_group, training_device
-from adapt_core.training.parts import Teacher, TrainingInputs
+from adapt_core.training.parts import StandIn, Teacher, TrainingInputs
 from adapt_core.training.progress import ProgressBar, say
 from adapt_core.training.settings import Part
 from panoseg.files.durable import replacing
@@ -29,7 +29,7 @@ PROBE_FILE = "probe.safetensors"
 
 
 class ProbeTeacher(MultiViewTeacher):
-    features: FeatureSettings = FeatureSettings()
+    features: FeatureSettings = Field(default_factory=FeatureSettings)
     examples: ExampleSettings = ExampleSettings()
     # The probe learns from the log's most varied frames. A short schedule affords fewer.
     fewest_frames: PositiveInt = 4
@@ -48,7 +48,7 @@ class ProbeTeacher(MultiViewTeacher):
             features = PatchFeatures(self.features, wraps=True)
         except FoundationUnavailable as error:
             say(f"Using the weaker teacher, multi-view, which repeats the source model's mistakes: {error}")
-            return source
+            return StandIn(source, "multi-view, since the foundation model was out of reach")
         path = inputs.folder / PROBE_FILE
         with process_group().main_process_first():
             if not path.exists():

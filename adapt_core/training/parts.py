@@ -23,6 +23,17 @@ Teacher = Callable[[np.ndarray], Tensor]  # from a uint8 RGB frame to (1, K, h, 
 
 
 @dataclass(frozen=True)
+class StandIn:
+    """A weaker teacher, given where the one that was asked for is out of reach. The gate's verdict says so."""
+
+    teacher: Teacher
+    why: str
+
+    def __call__(self, rgb: np.ndarray) -> Tensor:
+        return self.teacher(rgb)
+
+
+@dataclass(frozen=True)
 class TrainingInputs:
     parent: Bundle  # training starts from its weights
     original: Bundle  # the parent's ancestor that was never adapted, or the parent if that is lost
@@ -60,6 +71,11 @@ class TeacherSettings(Settings):
     @abstractmethod
     def build(self, model: SegmentationModel, inputs: TrainingInputs) -> Teacher:
         """`model` is the one that the method would learn from. A teacher need not use it."""
+
+    @property
+    def outside_model(self) -> str | None:
+        """The name of a model that it teaches from, whose terms then bind the student."""
+        return None
 
     def magnification(self, frame_size: Size, input_size: Size) -> float:
         """How many times more pixels across it sees than the model that flies."""

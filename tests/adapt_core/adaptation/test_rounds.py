@@ -69,12 +69,13 @@ def test_a_trained_model_is_promoted_deployed_and_better(source, drive, home, tm
     flying = Store().current("panorama")
     assert flying.manifest == Bundle.open(earlier.path).manifest
     assert (flying.manifest.verdict.decision, flying.manifest.parent_id) == ("promote", source.manifest.id)
+    assert flying.manifest.verdict.reasons[-1].startswith("judged by a weaker teacher: multi-view")
     assert accuracy(source) < 0.75 and accuracy(flying) > 0.9
     assert [Bundle.open(kept).manifest for kept in (home / "replaced").iterdir()] == [earlier.manifest]
 
 
 def test_the_gate_sees_the_model_that_flies_and_a_rejected_run_replaces_nothing(source, drive, home, tmp_path):
-    """The model that flies calls grass sky, and sky road."""
+    """The model that flies calls grass sky, and sky road. But it finds fences, which the new one has yet to learn."""
     linear = [[0, 0, 0.1], [0, 0, 0], [0, 0, -0.1]], [-18, 0, 8]
     flying = tiny_bundle(tmp_path / "flying", classes=toy_problems.STREET_CLASSES, linear=linear)
     Store(tmp_path / "robot").deploy(flying)
@@ -82,7 +83,7 @@ def test_the_gate_sees_the_model_that_flies_and_a_rejected_run_replaces_nothing(
         run(drive, "--model", source.path, "--out", flying.path, "--deploy", tmp_path / "robot", steps=2)
     assert Bundle.open(flying.path).manifest == Store(tmp_path / "robot").current("panorama").manifest
     (rejected,) = home.glob("runs/*/bundle")
-    assert "against the running model, it loses sky" in "".join(Bundle.open(rejected).manifest.verdict.reasons)
+    assert "against the running model, it loses fence" in "".join(Bundle.open(rejected).manifest.verdict.reasons)
 
 
 def test_an_interrupted_run_resumes_and_no_other_takes_its_checkpoint(source, drive, monkeypatch, capsys):
@@ -115,7 +116,7 @@ def test_blind_and_frozen_frames_are_left_out_and_counted(source, tmp_path, caps
         run(tmp_path / "some", "--model", source.path, steps=2)
     said = capsys.readouterr().out
     assert said.index("Warning: the camera panorama has only 2 usable frames") < said.index("labelling")
-    assert "Left out 1 blind and 2 frozen of 5 frames" in said and ": 2 frames, and 0 held out" in said
+    assert "Left out 1 blind and 2 frozen of 5 frames" in said and ": 2 frames to choose from, and 0 held out" in said
     toy_problems.saved(tmp_path / "all", [dark] * 2)
     with pytest.raises(SystemExit, match="nothing to learn from, with 2 blind of 2 frames"):
         run(tmp_path / "all", "--model", source.path)
@@ -186,6 +187,12 @@ def test_a_store_that_does_not_exist_yet_flies_nothing(robot, source, drive, tmp
     assert [bundle.manifest for bundle in to_be_replaced(job, source, tmp_path / "flying").values()] == [
         source.manifest
     ]
+
+
+def test_a_running_model_with_other_classes_is_a_yardstick_beside_the_start(source, drive, tmp_path):
+    flying = Store().deploy(tiny_bundle(tmp_path / "model"))
+    found = to_be_replaced(job_of(drive, "--model", source.path), source, tmp_path / "flying")
+    assert (found["running"].manifest, found["starting"].manifest) == (flying.manifest, source.manifest)
 
 
 def test_a_store_that_cannot_be_written_is_refused_before_training(robot, source, drive, home):

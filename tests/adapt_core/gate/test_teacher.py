@@ -9,6 +9,7 @@ import torch
 
 from adapt_core.gate import Gate
 from adapt_core.gate.taught import translation
+from adapt_core.training.parts import StandIn
 from panoseg.errors import PanosegError
 from panoseg.images.class_ids import CITYSCAPES_CLASSES
 from tests.adapt_core.gate.test_evidence import check_set
@@ -181,13 +182,13 @@ def test_a_check_set_scores_a_model_that_has_no_forerunner(model, tmp_path):
 
 
 def test_a_weaker_teacher_is_named_and_cannot_overrule_a_stronger_ones_pupil(model, tmp_path):
-    source = model()
+    source, stand_in = model(), StandIn(teaching(), "no network")
     verdict_on = partial(judge, source, frames=FRAMES, camera=None, report=tmp_path, teacher=teaching())
-    weak = verdict_on(source, source, teacher_caveat="no network")
+    weak = verdict_on(source, source, teacher=stand_in)
     assert (weak.decision, weak.reasons[-1]) == ("promote", "judged by a weaker teacher: no network")
     for earlier, decision in ((weak, "promote"), (verdict_on(source, source), "not_enough_evidence")):
         pupil = replace(source, manifest=source.manifest.model_copy(update={"verdict": earlier}))
-        assert verdict_on(pupil, source, teacher_caveat="no network").decision == decision
+        assert verdict_on(pupil, source, teacher=stand_in).decision == decision
 
 
 def test_a_larger_model_is_not_shown_the_smaller_ones_input(model, tmp_path):
