@@ -4,22 +4,25 @@ import math
 import os
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HFValidationError
 from pydantic import Field, NonNegativeInt, PositiveInt
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from adapt_core.foundation.cache import cached, entry_for, weights_identity
+from adapt_core.models import hub
 from adapt_core.models.base import IMAGENET_DEVIATION, IMAGENET_MEAN
 from adapt_core.training.device import has_fast_bfloat16, training_device
 from adapt_core.training.settings import Settings
 from panoseg.errors import PanosegError
 from panoseg.images.arrays import Size, size_of
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 DEFAULT_MODEL = "facebook/dinov2-small"
 
@@ -43,7 +46,7 @@ class PatchFeatures:
     def __init__(self, settings: FeatureSettings, wraps: bool) -> None:
         self.settings, self.wraps = settings, wraps
         self.network = load_backbone(settings.model)
-        self.patch: int = self.network.config.patch_size  # type: ignore[union-attr, assignment]
+        self.patch: int = self.network.config.patch_size
         self.identity = f"features 1 {weights_identity(self.network)} {settings.model_dump_json()} {wraps}"
 
     def __call__(self, rgb: np.ndarray) -> Tensor:
@@ -79,19 +82,29 @@ class PatchFeatures:
         return torch.cat(strips, 1).half().cpu().numpy()
 
 
-def load_backbone(name: str) -> nn.Module:
-    folder = model_folder(name)
-    from transformers import AutoModel  # takes seconds, which a run without the model need not spend
-    from transformers.utils import logging
-
-    logging.disable_progress_bar()
+def load_backbone(name: str) -> "PreTrainedModel":
     try:
-        network = AutoModel.from_pretrained(folder)
-    except (OSError, ValueError) as error:
-        raise PanosegError(f"{name} holds no model that transformers can load: {str(error).splitlines()[0]}") from error
+        network = load_pretrained(model_folder(name), "AutoModel")
+    except FoundationUnavailable as error:
+        raise FoundationUnavailable(f"{error} in PANOSEG_FOUNDATION_MODEL") from error
     if not network.config.model_type.startswith("dinov2"):
         raise PanosegError(f"{name} is a {network.config.model_type} model; the features need a DINOv2 model")
-    return network.to(training_device()).eval()
+    return network
+
+
+def load_pretrained(folder: Path, *loaders: str) -> "PreTrainedModel":
+    """With the first of these `transformers` classes that takes it. No code from the folder is run."""
+    import transformers  # takes seconds, which a run without the model need not spend
+
+    transformers.utils.logging.disable_progress_bar()
+    for loader in loaders:
+        try:
+            network = getattr(transformers, loader).from_pretrained(folder, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            cause = str(error).splitlines()[0]
+        else:
+            return network.to(training_device()).eval()
+    raise PanosegError(f"{folder} holds no model of the kind needed that transformers can load: {cause}")
 
 
 def model_folder(name: str) -> Path:
@@ -99,12 +112,9 @@ def model_folder(name: str) -> Path:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     try:
-        return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors"]))
-    except (OSError, HFValidationError) as error:
-        raise FoundationUnavailable(
-            f"{name} is no folder, and could not be fetched from the Hugging Face Hub ({type(error).__name__}); "
-            "connect once, or set PANOSEG_FOUNDATION_MODEL to a folder with a copy"
-        ) from error
+        return hub.download(name).parent
+    except PanosegError as error:
+        raise FoundationUnavailable(str(error)) from error
 
 
 def sample(features: Tensor, points: Tensor) -> Tensor:

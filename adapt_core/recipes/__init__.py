@@ -6,6 +6,7 @@ from panoseg.heads import Task
 TEACHERS = {
     "probe": "adapt_core.panoramas.probe_teacher:ProbeTeacher",
     "multi-view": "adapt_core.panoramas.teacher:MultiViewTeacher",
+    "hugging-face": "adapt_core.panoramas.outside_teacher:HuggingFaceTeacher",
     "pyramid": "adapt_core.wires.teacher:PyramidTeacher",
 }
 METHODS = {

@@ -11,8 +11,7 @@ from adapt_core.panoramas.crops import PanoramaCrops, around
 from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes
 from adapt_core.panoramas.recipe import Distillation
 from adapt_core.panoramas.soft_labels import confidence_floors, described, label_frame
-from adapt_core.panoramas.teacher import MultiViewTeacher
-from adapt_core.training.inference import as_teacher
+from adapt_core.panoramas.teacher import MultiViewTeacher, Views
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.loop import Schedule, train
 from tests.support.distillation import distilled, inputs_of
@@ -32,7 +31,7 @@ def teacher():
 
 def labelled(folder, teacher, sizes=((384, 192),) * 3, ignore=None):
     log = LabelledLog(folder, len(sizes))
-    probabilities = partial(VIEWS.probabilities, as_teacher(teacher), np.ones(3), (128, 64))
+    probabilities = partial(VIEWS.probabilities, Views(teacher), np.ones(3), (128, 64))
     for index, size in enumerate(sizes):
         log.write(index, **label_frame(probabilities, RECIPE.soft_labels, (128, 64), ignore, blotches(index, size)))
     return log
