@@ -10,7 +10,7 @@ from panoseg.frames.folders import natural_order
 
 ROLE = re.compile(r"(_?_(leftImg8bit|gtFine|gtCoarse|label(Train)?Ids|labels?|mask|gt)|\.(jpe?g|png))+$", re.I)
 LABEL_ENDING = re.compile(r"_(label(Train)?Ids|labels?|mask|gt)$", re.I)
-NOT_CLASS_LABELS = re.compile(r"_(color|instance(Train)?Ids|gt(Fine|Coarse)_polygons)$", re.I)
+NOT_CLASS_LABELS = re.compile(r"_((color|instance(Train)?Ids)\.png|gt(Fine|Coarse)_polygons\.json)$", re.I)
 LABEL_FOLDERS = ("labels", "masks", "annotations", "segmentationclass", "segmentationclasspng")
 IMAGE_FOLDERS = ("images", "jpegimages", "leftimg8bit")
 NOT_LABEL_FOLDERS = re.compile(r"[.@].*|__MACOSX|ImageSets|Segmentation(Object.*|ClassVisualization)", re.I)
@@ -46,7 +46,7 @@ def name_in(folder: Path, path: Path) -> str:
 
 def files_under(folder: Path, suffix: str) -> list[Path]:
     return sorted(
-        (path for path in _walk(folder) if path.suffix.lower() == suffix and not NOT_CLASS_LABELS.search(path.stem)),
+        (path for path in _walk(folder) if path.suffix.lower() == suffix and not NOT_CLASS_LABELS.search(path.name)),
         key=natural_order,
     )
 
