@@ -1,8 +1,7 @@
 """Streaming recordings into a folder of stills, which training reads in any order."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +20,6 @@ from panoseg.errors import PanosegError
 from panoseg.files.durable import replacing
 from panoseg.frames.frame import Frame, FrameError
 from panoseg.images.arrays import Size
-from panoseg.recordings.sources import read_frames
 
 MOST_FRAMES = 4096
 LEAST_SIDE = 64
@@ -65,7 +63,7 @@ def _write_stills(job: Job, folder: Path) -> dict[Camera, Size]:
     sizes: dict[Camera, Size] = {}
     every, faults, usable = 1, [], UsableFrames()
     matcher, labelled = LabelMatcher(job.options.labels) if job.options.labels else None, 0
-    for index, (frame, geometry) in enumerate(_frames_of(job)):
+    for index, (frame, geometry) in enumerate(job.frames()):
         if index % every and not (matcher and matcher.may_be_labelled(frame)):
             continue
         try:
@@ -111,14 +109,6 @@ def _report(kept: int, faults: list[str], usable: UsableFrames) -> None:
         raise PanosegError(f"{len(faults)} of {len(faults) + readable} frames cannot be used; {faults[0]}")
     if faults:
         say(f"Skipped {len(faults)} frames; the first: {faults[0]}")
-
-
-def _frames_of(job: Job) -> Iterator[tuple[Frame, Geometry]]:
-    for path, log, camera in job.recordings:
-        geometry = camera.geometry(job.head)
-        with log.reading() if log else nullcontext():
-            for frame in read_frames(path, None if log else job.options.topic):
-                yield frame, geometry
 
 
 def _stitched(frame: Frame, geometry: Geometry) -> np.ndarray:

@@ -11,14 +11,15 @@ CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-background-networking",
     "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 _IMPORT_QT = """
 try:
     from PyQt6.QtWebEngineCore import QWebEnginePage
+    from PyQt6.QtWebEngineWidgets import QWebEngineView
     from PyQt6 import QtCore, QtWidgets
 except ImportError:
-    from PyQt5.QtWebEngineWidgets import QWebEnginePage
+    from PyQt5.QtWebEngineWidgets import QWebEnginePage, QWebEngineView
     from PyQt5 import QtCore, QtWidgets
 """
 _DUMP_DOM = """
@@ -29,10 +30,10 @@ def finish(dom):
     sys.stdout.flush()
     os._exit(0)
 
-application = QtWidgets.QApplication(["dump-dom", *sys.argv[2:]])
+application = QtWidgets.QApplication(["dump-dom", *sys.argv[1:-1]])
 page = QWebEnginePage()
 page.loadFinished.connect(lambda loaded: page.toHtml(finish) if loaded else os._exit(1))
-page.load(QtCore.QUrl(sys.argv[1]))
+page.load(QtCore.QUrl(sys.argv[-1]))
 application.exec()
 """
 
@@ -48,16 +49,20 @@ def has_qt():
     return Path(SYSTEM_PYTHON).exists() and subprocess.run(command, capture_output=True).returncode == 0
 
 
-def rendered_dom(page, profile):
-    """The HTML file's DOM once it has loaded and run. The browser keeps its own files in the folder `profile`."""
+def browser_command(profile, qt_script):
+    """The command and its environment. The browser keeps its own files in the folder `profile`."""
     flags, environment = CHROMIUM_FLAGS + ["--no-sandbox"] * (os.geteuid() == 0), dict(os.environ)
     if has_chromium():
-        command = ["chromium", *flags, "--headless", "--no-first-run", f"--user-data-dir={profile}"]
-        command += ["--dump-dom", page.as_uri()]
-    else:
-        command = [SYSTEM_PYTHON, "-I", "-c", _IMPORT_QT + _DUMP_DOM, page.as_uri(), *flags]
-        # Its sandbox needs user namespaces, which containers and Ubuntu 24.04 deny. The page is the test's own.
-        environment |= {"QT_QPA_PLATFORM": "offscreen", "QTWEBENGINE_DISABLE_SANDBOX": "1", "HOME": str(profile)}
+        return ["chromium", *flags, "--headless", "--no-first-run", f"--user-data-dir={profile}"], environment
+    # Its sandbox needs user namespaces, which containers and Ubuntu 24.04 deny. The page is the test's own.
+    environment |= {"QT_QPA_PLATFORM": "offscreen", "QTWEBENGINE_DISABLE_SANDBOX": "1", "HOME": str(profile)}
+    return [SYSTEM_PYTHON, "-I", "-c", _IMPORT_QT + qt_script, *flags], environment
+
+
+def rendered_dom(page, profile):
+    """The HTML file's DOM once it has loaded and run."""
+    command, environment = browser_command(profile, _DUMP_DOM)
+    command += ["--dump-dom", page.as_uri()]
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, timeout=240).stdout.decode()
 
 

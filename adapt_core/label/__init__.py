@@ -1,0 +1,1 @@
+"""The labelling page: a web server on loopback, and what it shows."""

@@ -1,0 +1,53 @@
+"""python -m adapt_core.label: a page on which to teach with clicks, or to find out which of two models is better."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+
+from adapt_core.arguments import at_least
+from adapt_core.label.options import DEFAULT_FRAMES, LabelOptions
+from panoseg.cli.once import Once
+from panoseg.errors import one_line_errors
+from panoseg.heads import TASKS
+
+
+def parse_options(arguments: list[str] | None) -> LabelOptions:
+    parser = argparse.ArgumentParser(
+        prog="python -m adapt_core.label",
+        description="Open a page on which to label a log with clicks, for `python -m adapt_core.run --labels`.",
+    )
+    add = parser.add_argument
+    add(
+        "--logged-bag",
+        nargs="*",
+        type=Path,
+        required=True,
+        metavar="PATH",
+        help="logs, bags, image folders or videos; with none, the last flight of each of a robot's cameras",
+    )
+    add_once = partial(add, action=Once)
+    add_once("--robot", metavar="NAME", help="whose last flight; default: the one pulled last")
+    add_once("--camera-name", metavar="NAME", help="the one camera to label; default: a page for each")
+    add("--task", choices=TASKS, help="default: the log's, or the model's")
+    add("--topic", help="the image topic, if a bag has several")
+    add("--camera", type=Path, metavar="YAML", help="default: the log's camera file")
+    add("--model", help="the model to correct; default: the one in the log, else in the store, else the task's default")
+    add("--classes", type=Path, metavar="YAML", help="your own classes; they can also be typed on the page")
+    add("--labels", type=Path, metavar="DIR", help="where clicks are kept; default: in PANOSEG_HOME/labels")
+    add_once("--against", metavar="BUNDLE", help="answer blind questions, to compare this model with --model")
+    add("--frames", type=at_least(int, 1), default=DEFAULT_FRAMES, metavar="N", help="to show; default: %(default)s")
+    add("--port", type=at_least(int, 0), default=0, metavar="N", help="on 127.0.0.1; default: a free one")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    return LabelOptions(**vars(parser.parse_args(arguments)))
+
+
+def main(argv: list[str] | None = None) -> None:
+    options = parse_options(argv)
+    with one_line_errors():
+        from adapt_core.label.command import label  # torch takes seconds to import
+
+        label(options)
+
+
+if __name__ == "__main__":
+    main()
