@@ -11,7 +11,6 @@ from adapt_core.gate.vetoes import (
     FEWEST_SIGHTINGS,
     Case,
     Measurement,
-    Region,
     Triples,
     among,
     channel_order,
@@ -32,7 +31,9 @@ CLASS_SLACK, PEOPLE_SLACK = 0.02, 0.001
 
 LEAST_CLASS_KEPT = 0.25
 LEAST_PEOPLE_KEPT = 0.5
-AGREEMENT_NOISE = 0.01
+LEAST_SMALL_PEOPLE_KEPT = 0.35  # of a figure that is a cell or two of the logits, any retraining moves much
+# A few held-out frames give a rough mIoU. The fall that they may show is this many standard errors, within limits.
+NOISE_IN_ERRORS, LEAST_NOISE, MOST_NOISE = 2, 0.005, 0.05
 MOST_STEADINESS_LOSS = 0.15
 # For a model that has only the teacher to be compared with.
 LEAST_AGREEMENT = 0.4
@@ -52,11 +53,12 @@ def against_earlier_model(cases: Sequence[Case], classes: Sequence[str]) -> Iter
 def on_shared_classes(cases: Sequence[Case], classes: Sequence[str], shared: Collection[int]) -> Iterator[Measurement]:
     yield from _all_kept(cases, classes)
     shared = _common_classes(cases) & set(shared)
-    if held_out := _held_out(cases):
-        yield _agreement_change("teacher_agreement_change", "held-out frames", held_out, shared)
-    # Training frames flatter a model, so they cannot excuse a fall. But they can show one that a few frames miss.
-    if len(held_out) < len(cases):
-        yield _agreement_change("teacher_agreement_change_overall", "all frames", cases, shared)
+    pairs = np.array([_confusions(case) for case in cases])
+    if len(held_out := pairs[[case.scene.held_out for case in cases]]):
+        noise = np.clip(NOISE_IN_ERRORS * _standard_error(held_out, shared), LEAST_NOISE, MOST_NOISE)
+        yield _agreement_change("teacher_agreement_change", "held-out frames", held_out, shared, float(noise))
+    # Training frames flatter a model, so on all frames it has no excuse for a fall.
+    yield _agreement_change("teacher_agreement_change_overall", "all frames", pairs, shared, LEAST_NOISE)
 
 
 def against_teacher(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
@@ -69,7 +71,8 @@ def against_teacher(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[M
     if not (held_out := _held_out(cases)):
         return
     yield channel_order(held_out, mean_iou)
-    value, limit = _agreement(held_out, lambda case: case.new.mask, _common_classes(cases)), LEAST_AGREEMENT
+    triples = [(case.new.mask, case.old.teacher, case.scene.weights) for case in held_out]
+    value, limit = mean_iou(triples, _common_classes(cases)), LEAST_AGREEMENT
     reason = f"it has not learnt the teacher's labels: agreement is {value:.0%}, and must be {limit:.0%}"
     title = "Agreement with the teacher on held-out frames"
     yield Measurement("teacher_agreement", value, value < limit, reason, _contradicts_teacher, title=title, limit=limit)
@@ -94,7 +97,7 @@ def _all_kept(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measure
     if people := people_among(classes):
         yield from kept(cases, "people", people, partial(_stable, people), FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
         # In the pool, one near person outweighs every far one.
-        yield from kept(cases, "small people", people, partial(_small, people), FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
+        yield from kept(cases, "small people", people, partial(_small, people), FEWEST_PEOPLE, LEAST_SMALL_PEOPLE_KEPT)
     for index, name in enumerate(classes):
         if index not in people:
             yield from kept(cases, name, [index], partial(_stable, [index]), FEWEST_KEPT, LEAST_CLASS_KEPT)
@@ -116,16 +119,29 @@ def _growths(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurem
             yield growth(cases, name, [index], CLASS_SLACK)
 
 
-def _agreement_change(name: str, where: str, cases: Sequence[Case], shared: Collection[int]) -> Measurement:
-    new = _agreement(cases, lambda case: case.new.mask, shared)
-    old = _agreement(cases, lambda case: case.old.mask, shared)
+def _agreement_change(name: str, where: str, pairs: np.ndarray, counted: Collection[int], noise: float) -> Measurement:
+    new, old = _agreements(pairs, counted)
     reason = f"it leaves the teacher: on {where}, agreement falls from {old:.1%} to {new:.1%}"
-    title, limit = f"Change in agreement with the teacher, on {where}", -AGREEMENT_NOISE
-    return Measurement(name, new - old, new - old < limit, reason, _leaves_teacher, title=title, limit=limit)
+    title = f"Change in agreement with the teacher, on {where}"
+    return Measurement(name, new - old, old - new > noise, reason, _leaves_teacher, title=title, limit=-noise)
 
 
-def _agreement(cases: Sequence[Case], mask: Region, counted: Collection[int]) -> float:
-    return mean_iou([(mask(case), case.old.teacher, case.scene.weights) for case in cases], counted)
+def _confusions(case: Case) -> list[np.ndarray]:
+    """Of the candidate and of the earlier model, against the teacher."""
+    return [_confusion(masks.mask, case.old.teacher, case.scene.weights) for masks in (case.new, case.old)]
+
+
+def _agreements(pairs: np.ndarray, counted: Collection[int]) -> list[float]:
+    """Both models', from each frame's `_confusions`."""
+    return [_mean_iou_of(confusion, counted) for confusion in pairs.mean(axis=0)]
+
+
+def _standard_error(pairs: np.ndarray, counted: Collection[int]) -> float:
+    """Of the change in agreement, by the jackknife over frames. 0 where there are too few to tell."""
+    if (count := len(pairs)) < 2:
+        return 0
+    changes = [np.subtract(*_agreements(np.delete(pairs, index, axis=0), counted)) for index in range(count)]
+    return float(np.nan_to_num(np.std(changes) * np.sqrt(count - 1)))
 
 
 def _contradicts_teacher(case: Case) -> np.ndarray:
@@ -137,12 +153,17 @@ def _leaves_teacher(case: Case) -> np.ndarray:
 
 
 def mean_iou(triples: Triples, counted: Collection[int] = range(UNLABELLED)) -> float:
+    return _mean_iou_of(np.mean([_confusion(*triple) for triple in triples], axis=0), counted)
+
+
+def _confusion(mask: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A row for each label. The last column is for pixels that the mask gives no class."""
+    cells = labels.astype(np.uint16) * 256 + mask
+    return np.bincount(cells.ravel(), weights.ravel(), 256 * 256).reshape(256, 256)[:UNLABELLED]
+
+
+def _mean_iou_of(confusion: np.ndarray, counted: Collection[int]) -> float:
     """Over the classes of which the labels hold enough."""
-    confusion = np.zeros((256, 256))
-    for mask, labels, weights in triples:
-        pairs = labels.astype(np.uint16) * 256 + mask
-        confusion += np.bincount(pairs.ravel(), weights.ravel(), 256 * 256).reshape(256, 256)
-    confusion = confusion[:UNLABELLED] / len(triples)
     hits, labelled, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:UNLABELLED]
     present = [index for index in counted if labelled[index] >= SMALLEST_CLASS]
     return float(np.mean(hits[present] / (labelled + predicted - hits)[present])) if present else np.nan

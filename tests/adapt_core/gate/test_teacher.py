@@ -65,7 +65,7 @@ def test_what_the_teacher_refutes_may_go_and_what_it_confirms_may_not(model, tmp
     assert verdict.decision == "reject" and "it loses truck" in verdict.reasons[0]
 
 
-@pytest.mark.parametrize(("tower", "decision"), [(2, "promote"), (40, "reject")])
+@pytest.mark.parametrize(("tower", "decision"), [(1, "promote"), (40, "reject")])
 def test_agreement_may_fall_by_noise_and_no_more(model, tmp_path, tower, decision):
     """The candidate takes the tower, which is part of the path, for sky."""
     old, frames = model(), [site(seed, tower=tower) for seed in range(4)]
@@ -78,8 +78,18 @@ def test_agreement_may_fall_by_noise_and_no_more(model, tmp_path, tower, decisio
 def test_a_fall_that_only_training_frames_show_is_a_veto(model, tmp_path):
     old, seen = model(), [site(seed, tower=60) for seed in (5, 6, 7)]
     new = sabotaged(old, shifted(sky=600), tmp_path / "bundle")
-    verdict = judge(new, old, old, FRAMES, None, tmp_path, teacher=teaching((*range(5), PATH)), seen=seen)
+    frames = [site(seed, tower=0) for seed in range(4)]
+    verdict = judge(new, old, old, frames, None, tmp_path, teacher=teaching((*range(5), PATH)), seen=seen)
     assert verdict.decision == "reject" and "on all frames" in verdict.reasons[0]
+
+
+@pytest.mark.parametrize(("towers", "decision"), [((30, 0, 0, 0), "promote"), ((8, 8, 8, 8), "reject")])
+def test_a_fall_on_one_held_out_frame_is_noise_and_the_same_fall_over_all_is_not(model, tmp_path, towers, decision):
+    old, seen = model(), [site(seed, tower=0) for seed in range(4, 20)]
+    new = sabotaged(old, shifted(sky=600), tmp_path / "bundle")
+    frames = [site(seed, tower=tower) for seed, tower in enumerate(towers)]
+    verdict = judge(new, old, old, frames, None, tmp_path, teacher=teaching((*range(5), PATH)), seen=seen)
+    assert verdict.decision == decision and -0.03 < verdict.measures["running/teacher_agreement_change"] < -0.01
 
 
 def test_a_teacher_that_finds_no_people_refutes_none(model, tmp_path):
