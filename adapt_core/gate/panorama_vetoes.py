@@ -36,7 +36,7 @@ LEAST_SMALL_PEOPLE_KEPT = 0.35  # of a figure that is a cell or two of the logit
 NOISE_IN_ERRORS, LEAST_NOISE, MOST_NOISE = 2, 0.005, 0.05
 MOST_STEADINESS_LOSS = 0.15
 # For a model that has only the teacher to be compared with.
-LEAST_AGREEMENT = 0.4
+LEAST_AGREEMENT = 0.5
 LEAST_STEADINESS = 0.5
 
 
