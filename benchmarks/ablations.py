@@ -1,6 +1,5 @@
-"""The ablations of both papers, with each row exported and scored as it would fly.
+"""QuadFormer's ablations, with each row exported and scored as it would fly.
 
-    python -m benchmarks.ablations 360sfuda SET --model SOURCE --steps N
     python -m benchmarks.ablations quadformer SET --backgrounds DIR --warm-up-steps N --steps N
 
 SET is as for gate_table. The same command resumes, and each row's weights stay in its folder under --work.
@@ -13,32 +12,18 @@ from pathlib import Path
 import torch
 
 from adapt_core.models.base import SegmentationModel
-from adapt_core.models.loading import load_model, save_model, starting_model
-from adapt_core.panoramas.body import find_body
+from adapt_core.models.loading import save_model, starting_model
 from adapt_core.quadformer.method import TABLE_4, TABLE_5, QuadFormerMethod
-from adapt_core.sfuda.method import TABLE_IV, Sfuda, SfudaSettings
 from adapt_core.training.identity import run_folder
 from adapt_core.training.loop import Schedule, train
 from adapt_core.wires.recipe import source_domain, warm_up
 from benchmarks.gate_table import Table
 from export.arguments import parse_size
-from panoseg.camera import Camera
-from panoseg.images.arrays import size_of
 from panoseg.images.class_ids import WIRE_CLASSES
 
 WARM_UP_STEPS = 2000
 
 Rows = Iterator[tuple[str, SegmentationModel]]
-
-
-def sfuda_rows(table: Table, args: argparse.Namespace) -> Rows:
-    source, size = load_model(args.model), table.input_size
-    yield "source", source
-    fov, body = Camera().vertical_fov(size_of(table.log[0])), find_body(table.log, size)
-    for losses in reversed(TABLE_IV):
-        name, settings = "+".join(losses), SfudaSettings(losses=losses)
-        method = Sfuda(source, table.log, size, fov, body, settings=settings, steps=args.steps)
-        yield name, train(method, Schedule(args.steps), args.work / name, name)
 
 
 def quadformer_rows(table: Table, args: argparse.Namespace) -> Rows:
@@ -55,24 +40,21 @@ def quadformer_rows(table: Table, args: argparse.Namespace) -> Rows:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("method", choices=("360sfuda", "quadformer"))
+    parser.add_argument("method", choices=("quadformer",))
     parser.add_argument("set", type=Path)
-    parser.add_argument("--model", default="segformer-b0", help="the source model, or where the warm-up starts")
-    parser.add_argument("--input-size", type=parse_size, help="default: 1024x512, or 1024x576 for wires")
+    parser.add_argument("--model", default="segformer-b0", help="where the warm-up starts")
+    parser.add_argument("--input-size", type=parse_size, help="default: 1024x576")
     parser.add_argument("--backgrounds", type=Path)
     parser.add_argument("--warm-up-steps", type=int, help=f"default: {WARM_UP_STEPS}")
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--work", type=Path, default=Path("out/ablations"))
     args = parser.parse_args()
-    if args.method == "360sfuda" and (args.backgrounds or args.warm_up_steps):
-        parser.error("--backgrounds and --warm-up-steps are for quadformer")
     settings = {name: value for name, value in vars(args).items() if name != "work"}
     args.work = run_folder(args.work / args.method, settings, Path(args.model))
     print(f"Working in {args.work}")
-    rows, size = (sfuda_rows, (1024, 512)) if args.method == "360sfuda" else (quadformer_rows, (1024, 576))
-    table = Table(args.set, args.input_size or size, args.work)
+    table = Table(args.set, args.input_size or (1024, 576), args.work)
     torch.manual_seed(0)
-    for name, model in rows(table, args):
+    for name, model in quadformer_rows(table, args):
         weights = args.work / f"{name}.safetensors"
         save_model(model, weights)
         print(f"| {name} | {table.score(table.bundle(str(weights)))} |", flush=True)

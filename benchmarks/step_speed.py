@@ -4,6 +4,7 @@
 
 Both sides run the same weights on the same batch, in turn, with the loop's precision and memory format.
 A step is the forward and backward pass; the optimiser and the sampler are the same for both, and left out.
+So is what 360SFUDA++ does only once for a frame; its literal form shows the source every patch in every step.
 """
 
 import argparse
@@ -22,13 +23,13 @@ from adapt_core.models.loading import load_model
 from adapt_core.quadformer.method import QuadFormerMethod, QuadFormerSettings
 from adapt_core.quadformer.pairing import THUMBNAIL, ssim_pairs
 from adapt_core.renderer.scenes import RenderedWires
-from adapt_core.sfuda.method import Sfuda
 from adapt_core.training.device import has_fast_bfloat16, training_device
 from adapt_core.training.method import Batch, Method
 from panoseg.images.class_ids import CITYSCAPES_CLASSES
 from tests.support.literal_quadformer import LiteralQuadFormer
-from tests.support.literal_sfuda import LiteralSfuda
+from tests.support.literal_sfuda import LiteralSfuda, unmoved_batch
 from tests.support.methods import batch_of, responsive_model
+from tests.support.sfuda import stages
 
 Objective = Callable[[Batch], dict[str, Tensor]]
 
@@ -43,9 +44,12 @@ def seconds_of_step(objective: Objective, method: Method, batch: Batch) -> float
     return time.perf_counter() - started
 
 
-def compare(name: str, method: Method, make_literal: Callable[[], Objective], rounds: int) -> str:
+def compare(
+    name: str, method: Method, make_literal: Callable[[], Objective], rounds: int, given: Batch | None = None
+) -> str:
     method.to(training_device(), memory_format=torch.channels_last)
-    batch = {key: data.to(training_device()) for key, data in batch_of(method, range(method.batch_size)).items()}
+    given = given or batch_of(method, range(method.batch_size))
+    batch = {key: data.to(training_device()) for key, data in given.items()}
     literal = make_literal()
     with torch.no_grad():
         found, expected = method(batch), literal(batch)
@@ -66,9 +70,11 @@ def main() -> None:
     rng, (width, height) = np.random.default_rng(0), (256, 128) if args.small else (1024, 512)
 
     source = load_model(args.model) if args.model else responsive_model("efficientvit-b0", CITYSCAPES_CLASSES)
-    sfuda = Sfuda(source, [panoramic_view(rng)[0]], (width, height), 180)
-    name = f"360SFUDA++, {source.architecture}, {width}x{height}"
-    rows = [compare(name, sfuda, lambda: LiteralSfuda(sfuda, 180), args.rounds)]
+    panoramas, name = [panoramic_view(rng)[0]], f"360SFUDA++, {source.architecture}, {width}x{height}"
+    with tempfile.TemporaryDirectory() as folder:
+        extraction, sfuda = stages(source, panoramas, (width, height), 180, Path(folder), balance=0, batch_size=1)
+    batch = unmoved_batch(extraction, panoramas)
+    rows = [compare(name, sfuda, lambda: LiteralSfuda(sfuda, extraction, 180), args.rounds, batch)]
 
     wires = RenderedWires()
     settings = QuadFormerSettings(source_pictures=8, segmentation_loss="cross-entropy")

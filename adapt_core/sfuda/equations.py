@@ -1,7 +1,7 @@
 """The equations of 360SFUDA++ (Zheng et al.), by the paper's numbers. All take fp32, outside autocast."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from adapt_core.sfuda.projections import STRIPS
 from adapt_core.training.prototypes import Prototypes, summed_over_processes
@@ -24,27 +24,19 @@ def uncertain_loss(confident: Prototypes, uncertain: Prototypes) -> Tensor:
     return prototype_error(confident.means.detach(), uncertain.means, confident.present & uncertain.present)
 
 
+def average(members: Prototypes) -> Prototypes:
+    """(N, K, C) to (K, C): each class's mean prototype, over the members that have it."""
+    return Prototypes(*(part.sum(0) for part in members.with_equal_weights()))
+
+
 def integrate(*projections: Prototypes) -> Prototypes:
     """Eq. 4 and tau_pf: the mean over each projection's (N, K, C) patches, then over the projections."""
-    means = [patches.with_equal_weights().merged().with_equal_weights() for patches in projections]
-    return Prototypes(*(torch.stack(parts).sum(0) for parts in zip(*means, strict=True)))
+    return average(Prototypes(*map(torch.stack, zip(*map(average, projections), strict=True))))
 
 
-class GlobalPrototypes(nn.Module):
-    """Eq. 5, tau_g: a running mean, counted class by class."""
-
-    means: Tensor  # (K, C)
-    counts: Tensor  # (K,)
-
-    def __init__(self, n_classes: int, channels: int) -> None:
-        super().__init__()
-        self.register_buffer("means", torch.zeros(n_classes, channels))
-        self.register_buffer("counts", torch.zeros(n_classes))
-
-    @torch.no_grad()
-    def update(self, new: Prototypes) -> None:
-        self.counts += new.present
-        self.means.lerp_(new.means, (new.present / self.counts.clamp(min=1))[:, None])
+def global_prototypes(of_panoramas: Prototypes) -> Prototypes:
+    """Eq. 5, tau_g, from each panorama's tau_pf: the value at which the running mean ends."""
+    return average(of_panoramas)
 
 
 def source_tuning_loss(strips: Prototypes) -> Tensor:
@@ -54,9 +46,9 @@ def source_tuning_loss(strips: Prototypes) -> Tensor:
     return pairs.sum((1, 2)).mean()
 
 
-def prototype_adaptation_loss(panoramic: GlobalPrototypes, confident: Prototypes) -> Tensor:
+def prototype_adaptation_loss(panoramic: Prototypes, confident: Prototypes) -> Tensor:
     """Eq. 8, L_ppa."""
-    return prototype_error(panoramic.means, confident.means, (panoramic.counts > 0) & confident.present)
+    return prototype_error(panoramic.means, confident.means, panoramic.present & confident.present)
 
 
 def statistics_loss(features: Tensor, weights: Tensor, mean: Tensor, variance: Tensor) -> Tensor:

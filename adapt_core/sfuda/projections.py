@@ -11,11 +11,10 @@ from torch.nn import functional
 
 STRIPS = 4
 PATCHES_BY_LATITUDE = {-67.5: 3, -22.5: 6, 22.5: 6, 67.5: 3}
-PATCH_PIXELS = 224
 PATCH_FOV = 93.0
 PATCH_REACH = math.tan(math.radians(PATCH_FOV / 2))
-# Patches resolve about 670 pixels per turn; sampling a much finer panorama would alias.
-MAX_SAMPLED_WIDTH = 1024
+# A patch's centre resolves a panorama that is three patches wide; sampling a much finer one would alias.
+MOST_PATCHES_ACROSS = 4
 
 
 def cut_strips(panoramas: Tensor) -> Tensor:
@@ -26,6 +25,11 @@ def cut_strips(panoramas: Tensor) -> Tensor:
 def join_strips(strips: Tensor) -> Tensor:
     """Rebuild, in Eq. 7: the inverse of `cut_strips`."""
     return torch.cat(strips.unflatten(0, (-1, STRIPS)).unbind(1), dim=-1)
+
+
+def turned(panoramas: Tensor, share: float) -> Tensor:
+    """(..., W) maps, turned to the right by a `share` of the circle, to the nearest column."""
+    return panoramas.roll(round(share * panoramas.shape[-1]), -1)
 
 
 def pixel_centres(height: int, width: int, device: torch.device | None = None) -> tuple[Tensor, Tensor]:
@@ -47,16 +51,16 @@ def patch_axes() -> Tensor:
 
 
 class TangentProjection(nn.Module):
-    """Between panoramas of `vertical_fov` degrees around the latitude `elevation`, and the P patches on them."""
+    """Between panoramas of `vertical_fov` degrees around the latitude `elevation`, and P patches of `side` pixels."""
 
     axes: Tensor  # (P, 3, 3)
-    sources: Tensor  # (P, 224 * 224, 2), where each patch pixel lies in the panorama
-    coverage: Tensor  # (P, 224, 224), false above and below a band
+    sources: Tensor  # (P, side * side, 2), where each patch pixel lies in the panorama
+    coverage: Tensor  # (P, side, side), false above and below a band
 
-    def __init__(self, vertical_fov: float, elevation: float = 0) -> None:
+    def __init__(self, side: int, vertical_fov: float, elevation: float = 0) -> None:
         super().__init__()
-        self.half_fov, self.elevation = math.radians(vertical_fov / 2), math.radians(elevation)
-        axes, (x, y) = patch_axes(), pixel_centres(PATCH_PIXELS, PATCH_PIXELS)
+        self.side, self.half_fov, self.elevation = side, math.radians(vertical_fov / 2), math.radians(elevation)
+        axes, (x, y) = patch_axes(), pixel_centres(side, side)
         in_patch = torch.stack([x * PATCH_REACH, -y * PATCH_REACH, torch.ones_like(x)], dim=-1).flatten(0, 1)
         right, up, forward = (in_patch @ axes).unbind(-1)
         latitude = up.atan2(right.hypot(forward))
@@ -68,15 +72,15 @@ class TangentProjection(nn.Module):
             self.register_buffer(name, values[useful], persistent=False)
 
     def to_patches(self, panoramas: Tensor) -> Tensor:
-        """(B, C, H, W) floats to (B * P, C, 224, 224). Outside `coverage`, the nearest row is repeated."""
-        height, width = panoramas.shape[-2:]
-        if width > MAX_SAMPLED_WIDTH:
-            height, width = math.ceil(height * MAX_SAMPLED_WIDTH / width), MAX_SAMPLED_WIDTH
-            panoramas = functional.adaptive_avg_pool2d(panoramas, (height, width))
+        """(B, C, H, W) floats to (B * P, C, side, side). Outside `coverage`, the nearest row is repeated."""
+        finest = MOST_PATCHES_ACROSS * self.side
+        height = min(panoramas.shape[2], math.ceil(finest * self.half_fov / math.pi))
+        width = min(panoramas.shape[3], finest)
+        panoramas = functional.interpolate(panoramas, (height, width), mode="bilinear", antialias=True)
         wrapped = torch.cat([panoramas[..., -1:], panoramas, panoramas[..., :1]], dim=-1)
         grid = torch.stack([self.sources[..., 0] * (width / (width + 2)), self.sources[..., 1]], dim=-1)
         patches = sample(wrapped, grid.expand(len(panoramas), -1, -1, -1))
-        return patches.transpose(1, 2).flatten(0, 1).unflatten(-1, (PATCH_PIXELS, PATCH_PIXELS))
+        return patches.transpose(1, 2).flatten(0, 1).unflatten(-1, (self.side, self.side))
 
     def to_panorama(self, patches: Tensor, size: tuple[int, ...]) -> tuple[Tensor, Tensor]:
         """f_T2E: blend (B * P, K, h, w) maps into (B, K, *size), and say which of its pixels any patch covers."""

@@ -9,6 +9,9 @@ from functools import cache
 
 import torch
 from torch.nn import functional
+from torch.utils.data import default_collate
+
+from export.wrapping import WrapLongitude
 
 CENTRES = [
     (math.radians(-180 + 360 * (index + 0.5) / count), math.radians(latitude))
@@ -27,10 +30,10 @@ def centres(count):
 
 
 @cache
-def patch_angles(centre):
+def patch_angles(centre, side):
     """The inverse gnomonic projection: each patch pixel's longitude and latitude."""
     lon0, lat0 = centre
-    y, x = torch.meshgrid(-REACH * centres(224), REACH * centres(224), indexing="ij")
+    y, x = torch.meshgrid(-REACH * centres(side), REACH * centres(side), indexing="ij")
     rho = x.hypot(y)
     c = rho.atan()
     latitude = (c.cos() * math.sin(lat0) + y * c.sin() * math.cos(lat0) / rho).asin()
@@ -38,8 +41,8 @@ def patch_angles(centre):
     return (longitude + math.pi) % math.tau - math.pi, latitude
 
 
-def patch_coverage(centre, fov):
-    return patch_angles(centre)[1].abs() <= math.radians(fov / 2)
+def patch_coverage(centre, fov, side=224):
+    return patch_angles(centre, side)[1].abs() <= math.radians(fov / 2)
 
 
 def useful_centres(fov):
@@ -52,9 +55,9 @@ def sampled(maps, x, y):
     return functional.grid_sample(maps[None], grid, padding_mode="border", align_corners=False)[0]
 
 
-def tangent_patches(panorama, fov):
+def tangent_patches(panorama, fov, side):
     thrice = panorama.repeat(1, 1, 3)
-    angles = map(patch_angles, useful_centres(fov))
+    angles = (patch_angles(centre, side) for centre in useful_centres(fov))
     return torch.stack([sampled(thrice, lon / (3 * math.pi), -lat / math.radians(fov / 2)) for lon, lat in angles])
 
 
@@ -126,50 +129,74 @@ def rebuilt(strips):
     return torch.stack([torch.cat(list(strips[start : start + 4]), -1) for start in range(0, len(strips), 4)])
 
 
-def outputs(model, images):
-    seen = []
-    with model.last_batch_norm.register_forward_hook(lambda _, inputs, __: seen.append(inputs[0])):
-        return [maps.float() for maps in (*model(images.contiguous(memory_format=torch.channels_last)), *seen)]
+def strips_of(views):
+    return torch.stack([strip for view in views for strip in view.chunk(4, -1)])
+
+
+def source_terms(source, views):
+    """Eq. 6 and the second line of Eq. 9, unweighted, for a `Learner`."""
+    logits, features, _, unnormalised = source(strips_of(views))
+    of_strips = each_images_prototypes(features, logits.argmax(1), logits.shape[1])
+    return {"sft": eq6(of_strips), "bns": eq9(rebuilt(unnormalised), *source.statistics)}
+
+
+def unmoved_batch(extraction, frames):
+    """What the sampler would give with no turn, mirroring or recolouring, and the frames themselves."""
+    return default_collate([extraction(rgb) | {"frame": rgb} for rgb in frames])
 
 
 class LiteralSfuda:
-    """Algorithm 1 on the networks of an untrained `Sfuda`, for inputs up to 1024 wide with nothing ignored."""
+    """A step of Algorithm 1, in which the source sees every patch afresh, on the networks of an `Adaptation` and an
+    `Extraction`. For an `unmoved_batch` of the whole log, with nothing ignored and no class weights."""
 
-    def __init__(self, method, fov):
-        self.target, self.source, self.fov = method.model, method.source, fov
-        norm = self.source.last_batch_norm
-        self.statistics = norm.running_mean.clone(), norm.running_var.clone()
-        self.panoramic, self.counts = {}, {}
+    def __init__(self, method, extraction, fov):
+        self.target, self.settings, self.extraction, self.fov = method.target, method.settings, extraction, fov
+
+    @torch.no_grad()
+    def extracted(self, rgb, size):
+        """Labels from strips and from tangent patches, the rebuilt features, and tau_pf."""
+        source, side, k = self.extraction.source, self.extraction.tangent.side, len(self.extraction.source.classes)
+        views, turns = self.extraction.shown(rgb), self.extraction.turns_of(self.extraction.views.image(rgb))
+        cuts, probabilities = [], []
+        for view, turn in zip(views, turns, strict=True):
+            cuts.append(source(strips_of(view.roll(round(turn * view.shape[3]), 3))))
+            scores = rebuilt(cuts[-1].logits.softmax(1))
+            probabilities.append(
+                enlarged(scores, rebuilt(cuts[0].logits).shape[2:]).roll(-round(turn * scores.shape[3]), 3)
+            )
+        deep = rebuilt(cuts[0].deep)
+
+        covered = torch.stack([patch_coverage(centre, self.fov, side) for centre in useful_centres(self.fov)])
+        covered = covered.to(deep.device)
+        tp = source(tangent_patches(views[0][0].float(), self.fov, side).where(covered[:, None], source.mean))
+        blended = tangent_to_panorama(tp.logits.softmax(1), (size[0] // 2, size[1] // 2), self.fov)
+        seen = functional.interpolate(covered[:, None].float(), tp.logits.shape[2:], mode="area")[:, 0] > 0.5
+        of_patches = each_images_prototypes(tp.features, tp.logits.argmax(1).where(seen, 255), k)
+        of_strips = each_images_prototypes(cuts[0].features, cuts[0].logits.argmax(1), k)
+        return (
+            enlarged(sum(probabilities), size).argmax(1),
+            enlarged(blended[None], size).argmax(1),
+            deep.roll(-round(turns[0] * deep.shape[3]), 3),
+            eq4([eq4(of_patches), eq4(of_strips)]),
+        )
 
     def __call__(self, batch):
-        images, views = (batch[name].permute(0, 3, 1, 2).float() for name in ("image", "view"))
-        (height, width), k = images.shape[2:], len(self.source.classes)
-        coverage = [patch_coverage(centre, self.fov) for centre in useful_centres(self.fov)]
-        covered = torch.stack(coverage * len(images)).to(images.device)
-        patches = torch.cat([tangent_patches(image, self.fov) for image in images])
-        strips = torch.stack([strip for view in views for strip in view.chunk(4, -1)])
-        logits, features, deep, unnormalised = outputs(self.target, images)
-        ffp_logits, ffp_features, ffp_deep, ffp_unnormalised = outputs(self.source, strips)
-        with torch.no_grad():
-            tp_logits, tp_features, _, _ = outputs(self.source, patches.where(covered[:, None], self.source.mean))
-
-        with torch.autocast(images.device.type, enabled=False):
-            scores = enlarged(logits, (height, width))
-            strip_labels = enlarged(ffp_logits.detach(), (height, width // 4)).argmax(1)
-            patch_labels = enlarged(tp_logits, (224, 224)).argmax(1).where(covered, 255)
-            by_image = tp_logits.softmax(1).chunk(len(images))
-            blended = torch.stack([tangent_to_panorama(own, logits.shape[2:], self.fov) for own in by_image])
-            erp, ffp, tp = scores.argmax(1), rebuilt(strip_labels), enlarged(blended, (height, width)).argmax(1)
+        size, panoramic, counts = batch["ffp"].shape[1:], {}, {}
+        with WrapLongitude():
+            logits, features, deep, unnormalised = self.target(batch["image"].permute(0, 3, 1, 2))
+        with torch.autocast(logits.device.type, enabled=False):
+            *maps, of_frames = zip(*(self.extracted(rgb.cpu().numpy(), size) for rgb in batch["frame"]), strict=True)
+            ffp, tp, ffp_deep = map(torch.cat, maps)
+            for new in of_frames:
+                eq5(panoramic, counts, new)
+            scores = enlarged(logits, size)
+            erp, k = scores.argmax(1), logits.shape[1]
             agreed = (erp == ffp) & (ffp == tp)
             confident, uncertain = (prototypes(features, erp.where(kept, 255), k) for kept in (agreed, ~agreed))
-            of_strips = each_images_prototypes(ffp_features, strip_labels, k)
-            of_patches = each_images_prototypes(tp_features, patch_labels, k)
-            eq5(self.panoramic, self.counts, eq4([eq4(of_patches), eq4(of_strips)]))
             return {
                 "sup": functional.cross_entropy(scores, ffp),
-                "un": eq3(confident, uncertain),
-                "ppa": mean_squared_error(self.panoramic, confident),
-                "sft": eq6(of_strips),
-                "cda": 0.1 * eq12(deep, enlarged(rebuilt(ffp_deep.detach()), deep.shape[2:])),
-                "bns": eq9(unnormalised, *self.statistics) + eq9(rebuilt(ffp_unnormalised), *self.statistics),
+                "un": self.settings.prototype_weight * eq3(confident, uncertain),
+                "ppa": self.settings.prototype_weight * mean_squared_error(panoramic, confident),
+                "cda": self.settings.gamma * eq12(deep, enlarged(ffp_deep, deep.shape[2:])),
+                "bns": self.settings.bns_weight * eq9(unnormalised, *self.target.statistics),
             }

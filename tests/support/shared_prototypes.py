@@ -7,14 +7,16 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from adapt_core.quadformer.method import QuadFormerMethod, QuadFormerSettings
-from adapt_core.sfuda.method import Sfuda
+from adapt_core.sfuda.adaptation import Adaptation
 from tests.support.methods import Lines, batch_of, blotches, responsive_model
+from tests.support.sfuda import stages
 
 
 def methods(folder):
     """In eval mode, since only GPUs can share BatchNorm's batch statistics."""
     frames = [blotches(seed, (128, 64)) for seed in range(2)]
-    sfuda = Sfuda(responsive_model("efficientvit-b0", ("a", "b", "c")), frames, (128, 64), 70)
+    source = responsive_model("efficientvit-b0", ("a", "b", "c"))
+    _, sfuda = stages(source, frames, (128, 64), 70, folder / "knowledge", most_zoom=1, patch_share=0.5)
     quadformer = QuadFormerMethod(
         responsive_model("segformer-b0"), Lines(), frames, folder, QuadFormerSettings(source_pictures=2)
     )
@@ -25,7 +27,7 @@ def methods(folder):
 def step(method, objective, seeds):
     sum(objective(batch_of(method, seeds)).values()).backward()
     return {
-        "prototypes": method.panoramic.means if isinstance(method, Sfuda) else method.prototypes,
+        "prototypes": method.panoramic_sums if isinstance(method, Adaptation) else method.prototypes,
         "gradients": torch.cat([weight.grad.flatten() for weight in method.parameters() if weight.grad is not None]),
     }
 

@@ -55,14 +55,13 @@ def test_eq4():
 
 
 def test_eq5_and_eq8():
-    panoramic, expected, counts = equations.GlobalPrototypes(K, 6), {}, {}
-    for _ in range(5):
-        seen, confident = scene(1), scene(2)
-        panoramic.update(pool_by_label(*seen, K).merged())
-        literal.eq5(expected, counts, literal.prototypes(*seen, K))
-        assert_close({k: panoramic.means[k] for k in expected}, expected)
-        loss = equations.prototype_adaptation_loss(panoramic, pool_by_label(*confident, K).merged())
-        assert_close(loss, literal.mean_squared_error(expected, literal.prototypes(*confident, K)))
+    panoramas, confident, expected, counts = scene(5), scene(2), {}, {}
+    for new in literal.each_images_prototypes(*panoramas, K):
+        literal.eq5(expected, counts, new)
+    panoramic = equations.global_prototypes(pool_by_label(*panoramas, K))
+    assert_close(as_dict(panoramic), expected)
+    loss = equations.prototype_adaptation_loss(panoramic, pool_by_label(*confident, K).merged())
+    assert_close(loss, literal.mean_squared_error(expected, literal.prototypes(*confident, K)))
 
 
 def test_eq6():
