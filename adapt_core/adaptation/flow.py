@@ -30,6 +30,7 @@ from adapt_core.training.device import process_group, training_device
 from adapt_core.training.parts import Teacher, TrainingInputs
 from adapt_core.training.progress import resumable, say
 from adapt_core.training.time_left import RunClock, timing
+from adapt_core.wires.corrections import Corrections
 from export.bundle import export_bundle
 from panoseg.bundle import Bundle, Verdict, licence_notice
 from panoseg.bundle.manifest import UNKNOWN_LICENCE
@@ -204,8 +205,10 @@ def export_and_judge(
     others = to_be_replaced(job, inputs.parent, inputs.folder / "flying")
     running = others.pop("running", None)
     model.licence = inherited_licence(model.licence, inputs.parent.manifest.licence)
-    if job.recipe.teacher and (outside := job.recipe.teacher.outside_model):
+    if job.recipe.teacher and not job.is_from_scratch and (outside := job.recipe.teacher.outside_model):
         model.licence += f"; and the terms of its teacher {Path(outside).name}"
+
+    corrections = Corrections(inputs) if inputs.labelled and not job.head.wraps else None
 
     def verdict_on(new: Bundle) -> Verdict:
         return judge(
@@ -216,6 +219,7 @@ def export_and_judge(
             levelled_camera,
             folder,
             teacher=teacher,
+            doubted=corrections.doubted if corrections and corrections.refutes else None,
             seen=inputs.frames,
             check_set=check_set,
             others=others,

@@ -11,6 +11,7 @@ from adapt_core.data.people import PEOPLE
 from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
+from adapt_core.gate.refuted import Doubted, around_wires, has_wires_to_keep, with_rendered_wires, without_doubted
 from adapt_core.gate.sufficiency import (
     missing_panorama_evidence,
     missing_teacher_evidence,
@@ -42,6 +43,7 @@ MOST_SCENES = 20
 TEACHER = "teacher"  # its name as a baseline
 RENDERED_SCENES, RENDERED_SIZE = 8, (384, 256)
 WANTED_WIRE_SCENES, MOST_SEARCHED = 6, 200
+NO_REAL_WIRES = "the labels leave too few real wires to check, so wires were rendered onto these frames instead"
 
 
 class Evaluation(ABC):
@@ -61,9 +63,10 @@ class Evaluation(ABC):
         seen: Sequence[np.ndarray],
         camera: Camera,
         cache: Path,
+        doubted: Doubted | None = None,
     ) -> None:
         self.usable, self._camera, self._seen = UsableFrames(), camera, seen
-        self._manifest, self._teacher = new, teacher
+        self._manifest, self._teacher, self._doubted = new, teacher, doubted
         self._geometry = camera.geometry(self._manifest.head)
         kept_back = evenly_spaced(len(held_out), MOST_HELD_OUT)
         self._taken = self._chosen(seen, MOST_SCENES - len(kept_back))
@@ -144,16 +147,24 @@ class WireEvaluation(Evaluation):
     subjects = tuple(f"wires {width} wide" for width in WIDTH_NAMES)
 
     def _gather(self, bundles: Mapping[str, Bundle], frames: Iterator[tuple[np.ndarray, bool]], cache: Path) -> None:
-        logged = [wire_scene(rgb, self._geometry, flag) for rgb, flag in frames]
-        rendered = list(_rendered_scenes(Camera().geometry(self._manifest.head)))
+        logged = [self._scene(rgb, flag) for rgb, flag in frames]
+        rendered = list(_rendered_scenes(Camera().geometry(self._manifest.head), wires_only=bool(self._doubted)))
         self.baselines = {}
         for name, bundle in bundles.items():
             with Segmenter(bundle, cache=cache) as segmenter:
                 found = [baseline_wire_masks(segmenter, scene) for scene in logged]
                 if name == "running":
                     self._add_wire_scenes(segmenter, logged, found)
+                    if self._doubted and logged and not has_wires_to_keep(logged, found):
+                        self.remarks, rng = [NO_REAL_WIRES], np.random.default_rng(0)
+                        logged = [with_rendered_wires(scene, rng) for scene in logged]
+                        found = [baseline_wire_masks(segmenter, scene) for scene in logged]
                 self.baselines[name] = found + [baseline_wire_masks(segmenter, scene) for scene in rendered]
         self.logged, self.rendered = logged, rendered
+
+    def _scene(self, rgb: np.ndarray, held_out: bool) -> WireScene:
+        scene = wire_scene(rgb, self._geometry, held_out)
+        return without_doubted(scene, self._doubted) if self._doubted else scene
 
     def _add_wire_scenes(self, segmenter: Segmenter, scenes: list[WireScene], found: list[BaselineMasks]) -> None:
         """A long flight may pass wires only now and then, and frames that are evenly spread then miss them."""
@@ -169,6 +180,7 @@ class WireEvaluation(Evaluation):
                 continue
             scene = wire_scene(rgb, self._geometry, held_out=False)
             if shows_wires(scene, scene.mask(segmenter, scene.frame)):
+                scene = self._scene(rgb, held_out=False)
                 masks = baseline_wire_masks(segmenter, scene)
                 if shows_wires(scene, masks.stable):
                     scenes.append(scene)
@@ -198,8 +210,10 @@ def _descends(bundle: Bundle, bundles: Mapping[str, Bundle]) -> bool:
     return own.id != own.root_id and own.root_id in roots
 
 
-def _rendered_scenes(upright: Geometry) -> Iterator[WireScene]:
+def _rendered_scenes(upright: Geometry, wires_only: bool) -> Iterator[WireScene]:
     """A log may show few kinds of wire, and a model that forgot the others would then look perfect."""
     rng = np.random.default_rng(0)
     for _ in range(RENDERED_SCENES):
-        yield wire_scene(RenderedWires().sample(rng, RENDERED_SIZE)[0], upright, held_out=False, is_logged=False)
+        rgb, label = RenderedWires().sample(rng, RENDERED_SIZE)
+        scene = wire_scene(rgb, upright, held_out=False, is_logged=False)
+        yield around_wires(scene, label) if wires_only else scene

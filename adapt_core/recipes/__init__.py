@@ -11,13 +11,14 @@ TEACHERS = {
 }
 METHODS = {
     "distillation": "adapt_core.panoramas.recipe:Distillation",
+    "new-network": "adapt_core.panoramas.new_network:NewNetwork",
     "360sfuda": "adapt_core.sfuda.method:SfudaSettings",
-    "self-training": "adapt_core.wires.recipe:WireSelfTraining",
+    "wire-distillation": "adapt_core.wires.distillation:WireDistillation",
     "quadformer": "adapt_core.quadformer.method:QuadFormerSettings",
 }
 
 # A named recipe is a method for each task, with that method's defaults.
 RECIPES: dict[str, dict[Task, str]] = {
-    "default": {"panorama": "distillation", "powerline": "self-training"},
+    "default": {"panorama": "distillation", "powerline": "wire-distillation"},
     "paper": {"panorama": "360sfuda", "powerline": "quadformer"},
 }

@@ -92,7 +92,18 @@ def place_on_wire(rng: Rng, photo: Photograph) -> np.ndarray | None:
 def random_crop(
     rng: Rng, photo: Photograph, size: tuple[int, int], zoom: float, place: np.ndarray | None = None
 ) -> list[np.ndarray]:
-    """A picture and its label, around `place` (x, y): enlarged by `zoom`, stretched a little, turned and mirrored."""
+    """A picture and its label, cut by `random_view`, and then turned and mirrored."""
+    rgb, wire, unknown = random_view(rng, photo, size, zoom, place)
+    label = (wire > 127).view(np.uint8)
+    if unknown is not None:
+        label[(unknown > 127) & (label == 0)] = UNLABELLED
+    return turn(rng, rgb, label)
+
+
+def random_view(
+    rng: Rng, photo: Photograph, size: tuple[int, int], zoom: float, place: np.ndarray | None = None
+) -> Photograph:
+    """The part around `place` (x, y): enlarged by `zoom`, stretched a little and tilted."""
     frame, reach = np.array(photo.wire.shape[::-1]), np.array(size) / zoom / 2
     centre = rng.random(2) * frame if place is None else place + rng.uniform(-0.8, 0.8, 2) * reach
     centre = centre.clip(np.minimum(reach, frame / 2), np.maximum(frame - reach, frame / 2))
@@ -105,7 +116,4 @@ def random_crop(
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
 
-    label = (cut(photo.wire) > 127).view(np.uint8)
-    if photo.unknown is not None:
-        label[(cut(photo.unknown) > 127) & (label == 0)] = UNLABELLED
-    return turn(rng, cut(photo.rgb), label)
+    return Photograph(cut(photo.rgb), cut(photo.wire), None if photo.unknown is None else cut(photo.unknown))

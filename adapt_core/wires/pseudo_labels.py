@@ -5,9 +5,9 @@ import numpy as np
 from pydantic import PositiveInt
 
 from adapt_core.data.augment import rescale
-from adapt_core.models.base import resize
 from adapt_core.training.parts import Teacher
 from adapt_core.training.settings import Part, Settings
+from adapt_core.wires.teacher import finest_map
 from panoseg.images.arrays import size_of
 from panoseg.images.class_ids import UNLABELLED
 from panoseg.wires.pyramid import level_sizes, shrunk
@@ -30,7 +30,7 @@ def wire_label(probability: np.ndarray, settings: PseudoLabelSettings) -> np.nda
 
     All between is left unlabelled, as is the whole line of each wire, so that its faint parts are never denied.
     """
-    zoom = 2 ** (len(level_sizes(size_of(probability))) - 1)  # pixels for each one of the pyramid's base
+    zoom = fineness(probability)
     scale = min(settings.longest_side * zoom, *probability.shape)
     sure, outline = probability > settings.sure, settings.outline
     cores, _ = long_pieces(sure, settings.long * scale)
@@ -42,6 +42,11 @@ def wire_label(probability: np.ndarray, settings: PseudoLabelSettings) -> np.nda
     label = np.where(doubtful & ~(grown(wire, 2 * zoom) & (probability <= outline)), UNLABELLED, 0).astype(np.uint8)
     label[wire] = 1
     return label
+
+
+def fineness(level: np.ndarray) -> int:
+    """A pyramid level's pixels for each one of the base."""
+    return 2 ** (len(level_sizes(size_of(level))) - 1)
 
 
 def long_pieces(region: np.ndarray, length: float) -> tuple[np.ndarray, np.ndarray]:
@@ -71,7 +76,7 @@ def label_frame(
 ) -> dict[str, np.ndarray]:
     """The finest level of the frame's pyramid, and its label."""
     finest = shrunk(rgb, level_sizes(size_of(rgb))[0])
-    label = wire_label(resize(teacher(rgb)[:, 1:], finest.shape[:2])[0, 0].cpu().numpy(), settings)
+    label = wire_label(finest_map(teacher, rgb), settings)
     if ignore is not None:
         label[rescale(ignore.astype(np.uint8), size_of(label)) > 0] = UNLABELLED
     return {"image": finest, "label": label}

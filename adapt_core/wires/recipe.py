@@ -1,6 +1,5 @@
-"""The default method for power lines: rounds of labelling the log and training on it, mixed with the source domain."""
+"""Training a new wire network: a warm-up on the source domain, and rounds of self-training on a log."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -17,7 +16,7 @@ from adapt_core.models.segformer import SegFormer
 from adapt_core.renderer.scenes import RenderedWires
 from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
-from adapt_core.training.parts import MethodSettings, Teacher, TeacherSettings, TrainingInputs
+from adapt_core.training.parts import MethodSettings
 from adapt_core.training.settings import (
     CountByDevice,
     LabellingSettings,
@@ -57,9 +56,7 @@ class WireMethodSettings(MethodSettings):
     source: SourceSettings = SourceSettings()
 
 
-class WireSelfTraining(WireMethodSettings):
-    default_teacher = "pyramid"
-
+class WireSelfTraining(Settings):
     rounds: PositiveInt = 3
     rate: NumberByDevice = NumberByDevice(cpu=2e-4, gpu=4e-4)  # small CPU batches give noisy gradients
     student_rate: PositiveFloat = 1e-3
@@ -70,25 +67,21 @@ class WireSelfTraining(WireMethodSettings):
     pseudo_labels: PseudoLabelSettings = PseudoLabelSettings()
     logged_crops: LoggedWireSettings = LoggedWireSettings()
     training: WireTrainingSettings = WireTrainingSettings()
-
-    def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
-        assert teacher
-        source, parent = source_domain(inputs.backgrounds, inputs.source, self.source), inputs.parent_model()
-        model, teacher_of = inputs.student() or parent, partial(teacher.build, inputs=inputs)
-        return self_train(parent, model, source, inputs.frames, inputs.body, schedule, inputs.folder, self, teacher_of)
+    optimiser: OptimiserSettings = OptimiserSettings()
 
 
-USUAL, USUAL_WARM_UP, USUAL_TEACHER = WireSelfTraining(), WarmUpSettings(), PyramidTeacher()
+USUAL, USUAL_WARM_UP, USUAL_SOURCE = WireSelfTraining(), WarmUpSettings(), SourceSettings()
+TEACHER = PyramidTeacher(views=((1.0, 0), (0.7, 4), (1.4, 4)))  # a halved view is never sure of a thin wire
 
 
 def source_domain(
-    backgrounds: Path | None, labelled: Path | None = None, settings: SourceSettings = USUAL.source
+    backgrounds: Path | None, labelled: Path | None = None, settings: SourceSettings = USUAL_SOURCE
 ) -> CropSource:
     rendered = RenderedWires(background_photos(backgrounds, settings) if backgrounds else [])
     return Mixture(labelled_wires(labelled), rendered, settings.labelled_share) if labelled else rendered
 
 
-def background_photos(folder: Path, settings: SourceSettings = USUAL.source) -> list[np.ndarray]:
+def background_photos(folder: Path, settings: SourceSettings = USUAL_SOURCE) -> list[np.ndarray]:
     frames = islice(read_frames(folder), settings.most_backgrounds)
     return [at_most_wide(frame.rgb, settings.background_width) for frame in frames]
 
@@ -119,7 +112,6 @@ def self_train(
     schedule: Schedule,
     folder: Path,
     settings: WireSelfTraining = USUAL,
-    teacher_of: Callable[[SegmentationModel], Teacher] = USUAL_TEACHER.build,
 ) -> SegmentationModel:
     """If `model` is `parent`, it labels the log anew for each round. For a student, `parent` labels it once.
 
@@ -131,7 +123,7 @@ def self_train(
         if frames is not None:
             run_clock().labellings_to_come = rounds - number
             rules = settings.pseudo_labels.changed({"outline": settings.last_outline} if number == rounds else {})
-            labeller = partial(label_frame, teacher_of(parent), rules, ignore)
+            labeller = partial(label_frame, TEACHER.build(parent), rules, ignore)
             log, part = label_in_time(frames, labeller, part, folder / f"labels-{number}", settings.labelling)
             pictures = Mixture(LoggedWires(log, settings.logged_crops), source, settings.logged_share)
         method = WireTraining(model, pictures, rate, settings.training).optimised_with(settings.optimiser)

@@ -66,3 +66,11 @@ class Bright(SegmentationModel):
     def forward(self, images):
         margin = (images[:, :1].float() - 157) / 10
         return Output(torch.cat([-margin, margin], 1), margin, margin)
+
+
+def test_every_view_is_turned_back():
+    rgb = np.zeros((64, 96, 3), np.uint8)
+    rgb[8:12, 5:40] = 255
+    teacher = PyramidTeacher(views=[(1, orientation) for orientation in range(8)])
+    wire = teacher.build(Bright("bright", ("background", "wire")))(rgb)[0, 1].numpy()
+    assert np.allclose(wire, rgb[..., 0] / 255, atol=0.01)
