@@ -13,7 +13,7 @@ from adapt_core.clicks.folder import LabelFolder
 from adapt_core.clicks.student import FREE_LICENCE
 from adapt_core.models.loading import load_model
 from adapt_core.models.mobilenet import IMAGENET_WEIGHTS
-from adapt_core.recipes.reading import read_recipe, with_schedule
+from adapt_core.recipes.reading import read_recipe, recipe_of, with_schedule
 from adapt_core.recipes.recipe import Recipe
 from adapt_core.training.identity import fingerprint
 from adapt_core.training.progress import say
@@ -156,7 +156,9 @@ def _job(key: CameraKey, recordings: list[Recording], options: RunOptions, where
         and job.head.wraps
         and not (options.model or _is_free(model, options.classes))
     ):
-        return replace(job, model=options.student or IMAGENET_WEIGHTS, is_from_scratch=True)
+        if options.recipe == "default":
+            recipe = replace(recipe_of({"method": "new-network"}, key.task), schedule=recipe.schedule)
+        return replace(job, model=options.student or IMAGENET_WEIGHTS, recipe=recipe, is_from_scratch=True)
     return job
 
 

@@ -8,8 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapt_core.adaptation.job import Job
-from adapt_core.clicks.folder import LabelFolder
-from adapt_core.clicks.labelled import labels_in
 from adapt_core.data.frames import FrameSet
 from adapt_core.data.marks import LabelledFrame
 from adapt_core.gate import split
@@ -46,18 +44,14 @@ def recorded_labels(job: Job, labelled: Sequence[LabelledFrame]) -> SourceLabels
     """For the bundle, which names no folder of this machine. That is noted here, under the labels' checksum."""
     if not (folder := job.options.labels):
         return None
-    checksum = hashlib.sha256(labels_checksum(job).encode()).hexdigest()
+    files = (path for frame in labelled for path in (frame.labelme, frame.mask) if path and path.is_file())
+    checksum = hashlib.sha256(b"".join(hashlib.sha256(path.read_bytes()).digest() for path in files)).hexdigest()
     paths = {"labels": folder, "classes": job.options.classes}
     with replacing(_note(checksum)) as draft:
         fields = {name: path and str(path.resolve()) for name, path in paths.items()}
         draft.write_text(json.dumps({"format_version": 1, **fields}))
     name = folder.resolve().name.encode(errors="replace").decode()
     return SourceLabels(name=name, frames=len(labelled), marks=sum(len(one.marks) for one in labelled), sha256=checksum)
-
-
-def labels_checksum(job: Job) -> str:
-    assert job.options.labels
-    return " ".join(label.checksum for label in labels_in(LabelFolder(job.options.labels)))
 
 
 def with_earlier_labels(job: Job) -> Job:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from adapt_core.data.marks import LabelledFrame
 from adapt_core.foundation.features import FeatureSettings, PatchFeatures
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model, save_model
+from adapt_core.panoramas.outlines import OutlineSettings, fit_to_image
 from adapt_core.panoramas.soft_labels import fine_shape
 from adapt_core.training.device import process_group
 from adapt_core.training.parts import Teacher, TeacherSettings, TrainingInputs
@@ -70,9 +72,11 @@ class Lesson:
     def teach(self, inputs: TrainingInputs) -> tuple[TrainingInputs, np.ndarray | None]:
         """The inputs with the taught teacher and a student of its classes; and the body, if that was labelled."""
         settings = None if self.job.is_from_scratch else self.job.recipe.teacher
+        inputs = replace(inputs, schedule=self.job.recipe.schedule_for(inputs))
         source = settings.build(inputs.original_model(), inputs) if settings else None
         size = network_size(inputs.frame_size, inputs.input_size)
-        teacher = ClickTeacher(self.annotations, self.features, source, fine_shape(size)[::-1])
+        refine = partial(fit_to_image, settings=OutlineSettings())
+        teacher = ClickTeacher(self.annotations, self.features, source, fine_shape(size)[::-1], refine)
         labelled = {frame.path for frame in self.annotations.frames}
         # The teacher knows the labelled frames already.
         by_cost = inputs.frames.pick(np.argsort([path not in labelled for path in inputs.frames.paths], kind="stable"))

@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from adapt_core.clicks.teacher import ClickTeacher
-from adapt_core.models.base import resize
 from adapt_core.training.progress import say
 from panoseg.images.arrays import Size
 
-LEAST_SHARE_OF_FRAMES = 1 / 3  # low, since glare hides a part now and then, and a road is seldom taken for the robot
+LEAST_SHARE_OF_FRAMES = 0.5
 CLICK_REACH = 0.01  # of the width: a part that comes this near to a click was meant by it
 MOST_AREA = 0.5
 
@@ -27,9 +26,11 @@ def labelled_body(teacher: ClickTeacher, frames: Sequence[np.ndarray], size: Siz
     )
     if not len(clicks):
         return body
-    sightings = [resize(teacher.with_robot(rgb)[:, -1:], size[::-1])[0, 0].cpu().numpy() > 0.5 for rgb in frames]
-    parts = _parts_of_ring(np.mean(sightings, axis=0) >= LEAST_SHARE_OF_FRAMES)
+    sightings = [teacher.robot(rgb, size)[0, 0].cpu().numpy() > 0.5 for rgb in frames]
     ignored, reach = 0, max(1, round(CLICK_REACH * size[0]))
+    steady = (np.mean(sightings, axis=0) >= LEAST_SHARE_OF_FRAMES).astype(np.uint8)
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1, 2 * reach + 1))
+    parts = _parts_of_ring(cv2.morphologyEx(steady, cv2.MORPH_CLOSE, disc) > 0)
     for x, y in (clicks * size).astype(int):
         near = parts[max(0, y - reach) : y + reach + 1].take(range(x - reach, x + reach + 1), axis=1, mode="wrap")
         clicked = np.isin(parts, near[near > 0])
@@ -40,7 +41,7 @@ def labelled_body(teacher: ClickTeacher, frames: Sequence[np.ndarray], size: Siz
     if ignored:
         say(
             f"Warning: {ignored} of {len(clicks)} clicks on the robot mark no part that keeps its place, so they are "
-            "not in the body mask; a polygon labelled `robot` always is"
+            "not in the body mask, though training leaves out what looks like them. A `robot` polygon always is"
         )
     return body
 

@@ -143,7 +143,7 @@ def test_classes_and_no_model_start_from_free_weights_and_load_no_other(log, tmp
     (classes := tmp_path / "classes.yaml").write_text("".join(f"- {name}\n" for name in COLOURS))
     options = "--labels", click(tmp_path / "labels", log, {0: clicks_on(0, *COLOURS)}), "--classes", classes
 
-    run(log, *options, "--input-size", "128x64", "--deploy", steps=150)
+    run(log, *options, "--input-size", "128x64", "--deploy", steps=80)
 
     model = Store().current("panorama")
     assert said(model) == {name: {name} for name in COLOURS}

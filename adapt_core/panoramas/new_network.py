@@ -1,0 +1,75 @@
+"""The method for a network that knows no class yet: an ImageNet encoder with a new decoder learns from the teacher."""
+
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+from pydantic import PositiveFloat
+from torch import nn
+
+from adapt_core.models.base import SegmentationModel
+from adapt_core.models.segformer import SegFormer
+from adapt_core.panoramas.method import SelfTraining
+from adapt_core.panoramas.settings import RareClassSettings, SelfTrainingSettings, SoftLabelSettings
+from adapt_core.panoramas.soft_labels import label_frame
+from adapt_core.training.labelled_log import LabelledLog
+from adapt_core.training.labelling import label_in_time
+from adapt_core.training.loop import Schedule, train
+from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
+from adapt_core.training.settings import CountByDevice, LabellingSettings, NumberByDevice
+
+FROZEN = "stem.", "blocks.0."  # edges and colours need no learning, and their gradients cost most
+ENCODER = "blocks.", "stages."
+
+
+class NewNetwork(MethodSettings):
+    tasks = ("panorama",)
+    default_teacher = "probe"
+
+    usual_steps: CountByDevice = CountByDevice(cpu=2000, gpu=10_000)
+    usual_minutes: NumberByDevice = NumberByDevice(cpu=20, gpu=60)
+    labelling: LabellingSettings = LabellingSettings()
+    soft_labels: SoftLabelSettings = SoftLabelSettings()
+    rare_classes: RareClassSettings = RareClassSettings()
+    # Its rate is the encoder's. The crops are large, since the encoder sees far.
+    training: SelfTrainingSettings = SelfTrainingSettings(
+        rate=1e-3,
+        scale_and_bias_factor=3,
+        batch_size=CountByDevice(cpu=2, gpu=16),
+        crop_height=320,
+        crop_width=640,
+        variety=0.5,
+        doubtful_share=0.1,
+    )
+    decoder_rate: PositiveFloat = 5e-3
+
+    def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
+        assert teacher
+        built = teacher.build(inputs.original_model(), inputs)
+        labeller = partial(label_frame, built, self.soft_labels, inputs.input_size, inputs.body)
+        log, rest = label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
+        method = NewNetworkTraining(inputs.student() or inputs.parent_model(), log, self)
+        return train(method.optimised_with(self.optimiser), rest, inputs.folder / "training").requires_grad_(True)
+
+
+class NewNetworkTraining(SelfTraining):
+    """With Muon, which takes a new decoder further than AdamW does in the steps that a CPU affords."""
+
+    def __init__(self, model: SegmentationModel, log: LabelledLog, settings: NewNetwork) -> None:
+        super().__init__(model, log, settings.training, settings.rare_classes)
+        self.recipe = settings
+        for name, weight in self.model.named_parameters():
+            weight.requires_grad_(not name.startswith(FROZEN))
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        settings, groups = self.recipe.training, defaultdict[tuple[float, bool], list[nn.Parameter]](list)
+        encoder_rate = settings.transformer_rate if isinstance(self.model, SegFormer) else settings.rate
+        for name, weight in self.model.named_parameters():
+            if weight.requires_grad:
+                rate = encoder_rate if name.startswith(ENCODER) else self.recipe.decoder_rate
+                is_dense = weight.ndim > 1 and weight.shape[1] > 3 and "classifier" not in name
+                groups[rate * (settings.scale_and_bias_factor if weight.ndim == 1 else 1), is_dense].append(weight)
+        return [
+            {"params": members, "lr": rate, "weight_decay": settings.weight_decay, "orthogonal": is_dense}
+            for (rate, is_dense), members in groups.items()
+        ]
