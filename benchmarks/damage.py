@@ -45,7 +45,7 @@ def train_recklessly(rate: float, model: SegmentationModel, frames: Sequence[np.
 
 DAMAGES: dict[str, Damage] = {
     **{f"weight noise {share}": partial(add_weight_noise, share) for share in (0.007, 0.012)},
-    **{f"class biases {deviation}": partial(bias_classes, deviation) for deviation in (1.5, 2.5)},
+    **{f"class biases {deviation}": partial(bias_classes, deviation) for deviation in (0.6, 1.0)},
     **{f"reckless steps {rate}": partial(train_recklessly, rate) for rate in (4e-6, 8e-6)},
 }
 
