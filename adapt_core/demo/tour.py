@@ -24,6 +24,7 @@ from panoseg.bundle import Bundle
 from panoseg.errors import PanosegError
 from panoseg.files.home import panoseg_home
 from panoseg.files.yaml_files import write_yaml
+from panoseg.files.yaml_files import write_yaml
 from panoseg.images.class_ids import WIRE_CLASSES
 from panoseg.labels.images import read_label
 from panoseg.nodes.probe import Probe
@@ -76,7 +77,9 @@ def fly_and_adapt() -> dict[str, int]:
         probe.wait_for(lambda: probe.status.count("logged_frames"), "a logged frame")
         heading("Adapting on the log, with no labels; the node holds the swap until the camera runs again")
         command("panoseg models hold")
-        command(f"python -m adapt_core.run --logged-bag --steps {ADAPTATION_STEPS} --out adapted --deploy")
+        # The default teacher would download DINOv2.
+        write_yaml(Path("offline.yaml"), {"teacher": "multi-view", "schedule": {"steps": ADAPTATION_STEPS}})
+        command("python -m adapt_core.run --logged-bag --recipe offline.yaml --out adapted --deploy")
         heading("The node swaps models while frames flow")
         return swap_under_frames(probe, Bundle.open(Path("adapted")).manifest.id)
 

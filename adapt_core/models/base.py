@@ -39,6 +39,10 @@ class SegmentationModel(nn.Module):
     def forward(self, images: Tensor) -> Output:
         raise NotImplementedError
 
+    def early_layers(self) -> list[nn.Module]:
+        """Those at the highest resolutions, which fine-tuning may leave as they are."""
+        return []
+
     @property
     def last_batch_norm(self) -> BatchNorm:
         return batch_norms(self)[-1]

@@ -101,6 +101,9 @@ class EfficientViTSeg(SegmentationModel):
         features = self.classifier[0](self.decoder(merged))
         return Output(self.classifier[1](features), features, stride_32)
 
+    def early_layers(self) -> list[nn.Module]:
+        return [self.stem, self.stages[0]]
+
     def load_published(self, state_dict: Mapping[str, Tensor]) -> None:
         renamed = {}
         for name, tensor in state_dict.items():

@@ -1,4 +1,4 @@
-"""The two stages of distillation: self-training goes far, and whitened fine-tuning finishes."""
+"""The stages of distillation: whitened fine-tuning, and before it, for a novice, self-training."""
 
 import copy
 from typing import Any
@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from adapt_core.models.base import SegmentationModel, batch_norms
-from adapt_core.models.segformer import SegFormer
 from adapt_core.panoramas.crops import PanoramaCrops
 from adapt_core.panoramas.settings import FineTuningSettings, RareClassSettings, SelfTrainingSettings
-from adapt_core.panoramas.soft_labels import confidence_floors
+from adapt_core.panoramas.soft_labels import LABEL_STRIDE, confidence_floors
 from adapt_core.training.device import training_device
 from adapt_core.training.inference import as_teacher, channels_first
 from adapt_core.training.labelled_log import LabelledLog
@@ -19,11 +18,20 @@ from adapt_core.training.method import Batch, Method
 from adapt_core.training.pixelwise import per_pixel
 from adapt_core.training.whitening import Whitened
 from export.wrapping import WrapLongitude
+from panoseg.images.arrays import GRID
+
+NARROWEST_CROP = 256
+
+
+def tall_crops(log: LabelledLog, settings: FineTuningSettings, rare: RareClassSettings) -> PanoramaCrops:
+    """Attention is global. In a crop with no sky above it or ground below, snow and a night sky look alike."""
+    height = LABEL_STRIDE * len(log.read(0, "soft_labels"))
+    return PanoramaCrops(log, rare, height, max(NARROWEST_CROP, settings.crop_pixels // height // GRID * GRID))
 
 
 def probes(log: LabelledLog, settings: FineTuningSettings, rare: RareClassSettings) -> tuple[Tensor, Tensor]:
     """A batch of images and their soft labels, the same in every process."""
-    crops = PanoramaCrops(log, rare, settings.ring_height)
+    crops = tall_crops(log, settings, rare)
     samples = [crops(np.random.default_rng(seed)) for seed in range(settings.probe_crops)]
     images, soft_labels = (torch.tensor(np.stack([one[name] for one in samples])) for name in ("image", "soft_labels"))
     return channels_first(images.to(training_device())), soft_labels.to(training_device())
@@ -46,18 +54,17 @@ class PanoramaTraining(Method):
 
 
 class WhitenedFineTuning(PanoramaTraining):
-    """Keeps what the network knows: frozen statistics, soft labels, and a pull back to the start.
-
-    Attention is global, so only whole rings give it the context that it meets in flight.
-    """
+    """Keeps what the network knows: frozen statistics, soft labels, and a pull back to the start."""
 
     def __init__(
         self, model: SegmentationModel, log: LabelledLog, settings: FineTuningSettings, rare: RareClassSettings
     ) -> None:
         whitened = Whitened(as_teacher(model), probes(log, settings, rare)[0].split(1), settings)
-        crops = PanoramaCrops(log, rare, settings.ring_height)
+        crops = tall_crops(log, settings, rare)
         super().__init__(whitened.start, crops, settings.batch_size.here, settings.balance)
-        self.whitened, self.settings = whitened, settings
+        self.whitened, self.settings, self.least_warmup_steps = whitened, settings, settings.warmup_steps
+        for layer in () if settings.train_early_layers else whitened.network.early_layers():
+            layer.requires_grad_(False)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         rate, pull = self.settings.rate, self.settings.pull
@@ -82,17 +89,11 @@ class SelfTraining(PanoramaTraining):
     floors: Tensor
 
     def __init__(
-        self,
-        model: SegmentationModel,
-        log: LabelledLog,
-        settings: SelfTrainingSettings,
-        rare: RareClassSettings,
-        novice: bool = False,
+        self, model: SegmentationModel, log: LabelledLog, settings: SelfTrainingSettings, rare: RareClassSettings
     ) -> None:
         crops = PanoramaCrops(log, rare, settings.crop_height, settings.crop_width, settings.variety)
         super().__init__(copy.deepcopy(model), crops, settings.batch_size.here, settings.balance)
-        usual_rate = settings.transformer_rate if isinstance(model, SegFormer) else settings.rate
-        self.rate, self.settings = settings.novice_rate if novice else usual_rate, settings
+        self.rate, self.settings = settings.rate, settings
         self.register_buffer("floors", torch.tensor(confidence_floors(log, settings)))
         for norm in batch_norms(self.model):
             norm.momentum = settings.statistics_momentum

@@ -1,14 +1,19 @@
-"""The default method for panoramas: a teacher labels the log once, and the model that flies learns in two stages."""
+"""The default method for panoramas: a teacher labels the log once, and the model that flies learns from it."""
 
+import math
+import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import torch
+from pydantic import PositiveFloat
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes
 from adapt_core.panoramas.settings import FineTuningSettings, RareClassSettings, SelfTrainingSettings, SoftLabelSettings
 from adapt_core.panoramas.soft_labels import label_frame
+from adapt_core.training.device import process_group
 from adapt_core.training.inference import as_teacher
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.labelling import label_in_time
@@ -16,53 +21,54 @@ from adapt_core.training.loop import Schedule, train
 from adapt_core.training.method import Method
 from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
 from adapt_core.training.pixelwise import argmax_labels
-from adapt_core.training.settings import LabellingSettings
+from adapt_core.training.settings import CountByDevice, LabellingSettings, NumberByDevice
+from panoseg.files.durable import replacing
 
 
 class Distillation(MethodSettings):
     tasks = ("panorama",)
     default_teacher = "probe"
 
-    labelling: LabellingSettings = LabellingSettings()
+    labelling: LabellingSettings = LabellingSettings(time_share=0.3)
     soft_labels: SoftLabelSettings = SoftLabelSettings()
     rare_classes: RareClassSettings = RareClassSettings()
     self_training: SelfTrainingSettings = SelfTrainingSettings()
-    # For a model that has had self-training, in this round or an earlier one; and for one that has not.
-    fine_tuning: FineTuningSettings = FineTuningSettings(rate=1.5e-3, pull=0.002, balance=0.45)
-    fine_tuning_alone: FineTuningSettings = FineTuningSettings()
+    fine_tuning: FineTuningSettings = FineTuningSettings()
+    # The usual run has this many steps, times the root of the log's different views, times the teacher's
+    # magnification: the more that the input loses, the further there is to go.
+    steps_scale: PositiveFloat = 67
+    usual_steps: CountByDevice = CountByDevice(cpu=4000, gpu=10_000)
+    usual_minutes: NumberByDevice = NumberByDevice(cpu=25, gpu=60)
 
     def usual_schedule(self, inputs: TrainingInputs, teacher: TeacherSettings | None, seed: int) -> Schedule:
         schedule = super().usual_schedule(inputs, teacher, seed)
-        if inputs.student_name or (self.has_headroom(inputs, teacher) and not is_later_round(inputs)):
+        if inputs.student_name:  # a new network needs all the steps that it can get
             return schedule
-        # Fine-tuning alone gains nothing from more steps.
-        return replace(schedule, steps=schedule.part(1 - self.self_training.schedule_share).steps)
+        assert teacher
+        views = min(inputs.frames.view_count(), self.labelling.most_frames)
+        steps = self.steps_scale * views**0.5 * teacher.magnification(inputs.frame_size, inputs.input_size)
+        return replace(schedule, steps=min(self.usual_steps.here, math.ceil(steps)))
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
         """The original teaches every round, so that one round's mistakes do not become the next one's labels."""
         original, model = inputs.original_model(), inputs.student() or inputs.parent_model()
         assert teacher
-        labeller = partial(
-            label_frame, teacher.build(original, inputs), self.soft_labels, inputs.input_size, inputs.body
-        )
+        started = time.monotonic()
+        teach = teacher.build(original, inputs)
+        if schedule.minutes:  # building a teacher is part of the run, but leaves at least half of it
+            spent = agreed_minutes(inputs.folder, (time.monotonic() - started) / 60)
+            schedule = replace(schedule, minutes=max(schedule.minutes - spent, schedule.minutes / 2))
+        labeller = partial(label_frame, teach, self.soft_labels, inputs.input_size, inputs.body)
         log, rest = label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
 
         def trained(method: Method, part: Schedule, stage: str) -> SegmentationModel:
             return train(method.optimised_with(self.optimiser), part, inputs.folder / stage, stage)
 
-        is_novice, headroom = not self.knows_the_task(model, log), self.has_headroom(inputs, teacher)
-        if is_novice or (headroom and not is_later_round(inputs)):
-            # In turn, the two stages do better than an average of their weights.
+        if not self.knows_the_task(model, log):
             share = self.self_training.schedule_share
-            first = SelfTraining(model, log, self.self_training, self.rare_classes, is_novice)
+            first = SelfTraining(model, log, self.self_training, self.rare_classes)
             model, rest = trained(first, rest.part(share), "self-training"), rest.part(1 - share, seed_offset=1)
-        settings = self.fine_tuning if is_novice or headroom else self.fine_tuning_alone
-        return trained(WhitenedFineTuning(model, log, settings, self.rare_classes), rest, "fine-tuning")
-
-    def has_headroom(self, inputs: TrainingInputs, teacher: TeacherSettings | None) -> bool:
-        """Whether the teacher sees much that the input loses."""
-        assert teacher
-        return teacher.magnification(inputs.frame_size, inputs.input_size) >= self.self_training.least_magnification
+        return trained(WhitenedFineTuning(model, log, self.fine_tuning, self.rare_classes), rest, "fine-tuning")
 
     @torch.no_grad()
     def knows_the_task(self, model: SegmentationModel, log: LabelledLog) -> bool:
@@ -72,7 +78,11 @@ class Distillation(MethodSettings):
         return bool(agreed >= self.self_training.novice_agreement * soft_labels.sum())
 
 
-def is_later_round(inputs: TrainingInputs) -> bool:
-    """Such a model has had its self-training, and more would only trade its mistakes for new ones."""
-    parent = inputs.parent.manifest
-    return parent.adapted and parent.input_size[0] == inputs.input_size[0] and not inputs.student_name
+def agreed_minutes(folder: Path, minutes: float) -> float:
+    """What the first process measured in the first attempt, so that all processes and a resume keep one schedule."""
+    note = folder / "teacher-minutes"
+    with process_group().main_process_first():
+        if not note.exists():
+            with replacing(note) as draft:
+                draft.write_text(str(minutes))
+    return float(note.read_text())

@@ -22,13 +22,11 @@ class RareClassSettings(Settings):
 
 
 class SelfTrainingSettings(Settings):
-    schedule_share: Part = 0.6
-    # It runs only where the teacher sees this many times more pixels across. With little to gain, it only forgets.
-    least_magnification: NonNegativeFloat = 2.5
-    # A model that agrees with the teacher on less is a novice, which always gets this stage.
+    """The first stage for a novice: a model that agrees with the teacher on less than `novice_agreement`."""
+
     novice_agreement: Share = 0.5
-    rate: PositiveFloat = 5e-4
-    novice_rate: PositiveFloat = 1e-3
+    schedule_share: Part = 0.6
+    rate: PositiveFloat = 1e-3
     transformer_rate: PositiveFloat = 6e-5
     scale_and_bias_factor: PositiveFloat = 6  # they are far larger than a kernel's weights
     weight_decay: NonNegativeFloat = 0.01
@@ -43,11 +41,13 @@ class SelfTrainingSettings(Settings):
 
 
 class FineTuningSettings(WhiteningSettings):
-    rate: PositiveFloat = 4e-3
+    rate: PositiveFloat = 5e-3
+    warmup_steps: PositiveInt = 30  # at least; without them a short run ends below its start
     transformer_rate: PositiveFloat = 6e-5
     # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
     pull: Share = 0.001
-    balance: NonNegativeFloat = 0.3
+    balance: NonNegativeFloat = 0.4
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)
-    ring_height: Pixels = 416
+    crop_pixels: PositiveInt = 2048 * 416  # a crop has the frame's whole height, and as many columns as this allows
+    train_early_layers: bool = False  # they take a third of a step's time, and a small log teaches them nothing
     probe_crops: PositiveInt = 8  # on which each layer's inputs are measured

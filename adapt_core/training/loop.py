@@ -89,7 +89,7 @@ def train(method: Method, schedule: Schedule, workdir: Path, title: str = "train
                 break
             torch.manual_seed(schedule.seed * 1_000_003 + position.step)
             for group in optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * rate_factor(method, done)
+                group["lr"] = group["peak_lr"] * rate_factor(method, done, position.step)
             method.share_done = done
             losses = objective({name: data.to(accelerator.device, non_blocking=True) for name, data in batch.items()})
             accelerator.backward(sum(losses.values()))
@@ -120,8 +120,9 @@ def train(method: Method, schedule: Schedule, workdir: Path, title: str = "train
     return method.result().cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
 
 
-def rate_factor(method: Method, done: float) -> float:
-    return min(1.0, 0.05 + done / method.warmup_share) * (1 - done) ** method.decay_power
+def rate_factor(method: Method, done: float, step: int) -> float:
+    warmup = min(1.0, 0.05 + done / method.warmup_share, (step + 1) / method.least_warmup_steps)
+    return warmup * (1 - done) ** method.decay_power
 
 
 def batches(method: Method, seed: int, first_step: int, accelerator: Accelerator) -> DataLoader:

@@ -27,6 +27,7 @@ class Method(nn.Module):
     batch_size: int
     share_done = 0.0  # of the schedule; the loop sets it before each step
     warmup_share = OptimiserSettings().warmup_share
+    least_warmup_steps = 1
     decay_power = OptimiserSettings().decay_power
     gradient_norm_limit = OptimiserSettings().gradient_norm_limit
 

@@ -10,12 +10,15 @@ from adapt_core.training.loop import Schedule
 from adapt_core.training.parts import TrainingInputs
 
 
-def inputs_of(frames, input_size, folder, later_round=False):
-    bundle = SimpleNamespace(path=None, manifest=SimpleNamespace(adapted=later_round, input_size=input_size))
-    return TrainingInputs(bundle, bundle, frames, input_size, None, (90, -90), folder)
+def inputs_of(frames, input_size, folder):
+    parent, original = (
+        SimpleNamespace(path=name, manifest=SimpleNamespace(classes=())) for name in ("parent", "original")
+    )
+    return TrainingInputs(parent, original, frames, input_size, None, (90, -90), folder)
 
 
-def distilled(model, frames, input_size, steps, folder, later_round=False):
-    with mock.patch("adapt_core.training.parts.load_model", lambda _: copy.deepcopy(model)):
-        inputs = inputs_of(frames, input_size, folder, later_round)
-        return Distillation().adapt(inputs, MultiViewTeacher(), Schedule(steps))
+def distilled(model, frames, input_size, steps, folder, student=None, **changes):
+    models = {"original": model, "parent": student or model}
+    with mock.patch("adapt_core.training.parts.load_model", lambda name: copy.deepcopy(models[name])):
+        inputs = inputs_of(frames, input_size, folder)
+        return Distillation().changed(changes).adapt(inputs, MultiViewTeacher(), Schedule(steps))

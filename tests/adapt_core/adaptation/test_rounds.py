@@ -289,7 +289,7 @@ def test_one_more_teacher_is_a_file_and_a_line(source, drive, tmp_path, monkeypa
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(TEACHERS, "one-class", "one_class_teacher:OneClassTeacher")
     (recipe := tmp_path / "recipe.yaml").write_text(
-        "teacher: {name: one-class, index: 2}\nmethod: {self_training: {novice_rate: 0.05}}\n"
+        "teacher: {name: one-class, index: 2}\nmethod: {self_training: {rate: 0.05}}\n"
     )
     bundle = adapt(job_of(drive, "--model", source.path, "--recipe", recipe, "--steps", 30))
     assert bundle.manifest.provenance.recipe["teacher"] == {"name": "one-class", "index": 2}

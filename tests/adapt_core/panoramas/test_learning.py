@@ -13,16 +13,17 @@ def source():
     return toy_problems.street_model()
 
 
-def adapted(source, folder, steps, fenced=True, later_round=False):
+def adapted(source, folder, steps, fenced=True, as_novice=True):
     frames = toy_problems.saved(folder / "log", [toy_problems.street(seed, fenced)[0] for seed in range(4)])
-    return distilled(source, frames, toy_problems.STREET_INPUT, steps, folder, later_round)
+    first_stage = {"novice_agreement": float(as_novice)}
+    return distilled(source, frames, toy_problems.STREET_INPUT, steps, folder, self_training=first_stage)
 
 
-@pytest.mark.parametrize("later_round", [False, True], ids=["both stages", "fine-tuning alone"])
-def test_self_training_learns_from_the_log_what_grey_is(source, tmp_path, later_round):
+@pytest.mark.parametrize("as_novice", [True, False], ids=["both stages", "fine-tuning alone"])
+def test_self_training_learns_from_the_log_what_grey_is(source, tmp_path, as_novice):
     fence = {}
     for fenced in (True, False):
-        model = adapted(source, tmp_path / str(fenced), 40, fenced, later_round)
+        model = adapted(source, tmp_path / str(fenced), 40, fenced, as_novice)
         assert [belief(model, colour).argmax() for colour in (GRASS, BLUE)] == [ROAD, SKY]
         fence[fenced] = belief(model, GREY)[FENCE]
     assert fence[True] > max(belief(source, GREY)[FENCE], fence[False]) + 0.05

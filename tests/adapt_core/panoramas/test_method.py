@@ -1,5 +1,6 @@
 import copy
 from functools import partial
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 
 from adapt_core.data.frames import FrameSet
 from adapt_core.panoramas.crops import PanoramaCrops, around
-from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes
+from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes, tall_crops
 from adapt_core.panoramas.recipe import Distillation
 from adapt_core.panoramas.soft_labels import confidence_floors, described, label_frame
 from adapt_core.panoramas.teacher import MultiViewTeacher, Views
@@ -20,7 +21,7 @@ from tests.support.methods import batch_of, blotches, responsive_model
 CLASSES = ("road", "car", "sky")
 RECIPE, VIEWS = Distillation(), MultiViewTeacher()
 RARE, PATCH = RECIPE.rare_classes, (RECIPE.self_training.crop_height, RECIPE.self_training.crop_width)
-fine_tuning = partial(WhitenedFineTuning, settings=RECIPE.fine_tuning_alone, rare=RARE)
+fine_tuning = partial(WhitenedFineTuning, settings=RECIPE.fine_tuning, rare=RARE)
 self_training = partial(SelfTraining, settings=RECIPE.self_training, rare=RARE)
 
 
@@ -55,12 +56,32 @@ def test_the_teacher_sees_more_pixels_than_the_input():
     assert view_sizes((4096, 2048), 8192)[0][0] >= 4096
 
 
-def test_only_frames_far_wider_than_a_small_input_get_self_training():
-    def has_headroom(frame_size, input_size):
-        return RECIPE.has_headroom(inputs_of([np.empty(frame_size[::-1], np.uint8)], input_size, None), VIEWS)
+def test_the_usual_run_grows_with_the_logs_views_and_with_what_the_input_loses():
+    def steps(views, input_size):
+        frames = mock.MagicMock(**{"view_count.return_value": views})
+        frames.__getitem__.return_value = np.empty((1920, 3840), np.uint8)
+        return RECIPE.usual_schedule(inputs_of(frames, input_size, None), VIEWS, 0).steps
 
-    assert [has_headroom((width, width // 2), (1024, 512)) for width in (512, 1024, 2048)] == [False, False, True]
-    assert not has_headroom((3840, 1920), (2048, 1024))
+    assert [steps(views, (2048, 1024)) for views in (16, 64, 10_000)] == [402, 804, 3179]
+    assert [steps(views, (1024, 512)) for views in (16, 10_000)] == [804, 4000]
+
+
+def test_fine_tuning_crops_have_the_frames_whole_height(tmp_path):
+    crop = tall_crops(painted(tmp_path), RECIPE.fine_tuning, RARE)(np.random.default_rng(0))
+    assert crop["image"].shape == (1024, 832, 3)
+    assert crop["soft_labels"][0, :, 0].any() and crop["soft_labels"][-1, :, 1].all()
+
+
+def test_fine_tuning_leaves_the_early_layers_and_starts_gently(teacher, tmp_path):
+    log = labelled(tmp_path / "labels", teacher)
+
+    def moved(layer, **changes):
+        method = fine_tuning(teacher, log, settings=RECIPE.fine_tuning.changed(changes))
+        after = train(method, Schedule(3), tmp_path / str(len(list(tmp_path.iterdir()))))
+        return float((after.get_parameter(layer) - teacher.get_parameter(layer)).detach().norm())
+
+    assert moved("stem.0.conv.weight") == 0 < moved("stem.0.conv.weight", train_early_layers=True)
+    assert 0 < 5 * moved("classifier.1.conv.weight") < moved("classifier.1.conv.weight", warmup_steps=1)
 
 
 def test_the_body_teaches_nothing(teacher, tmp_path):
@@ -87,7 +108,7 @@ def test_crops_keep_labels_on_their_pixels_and_seek_rare_classes(tmp_path):
 
 
 def test_a_ring_holds_every_column_once(tmp_path):
-    crops = PanoramaCrops(painted(tmp_path), RARE, RECIPE.fine_tuning.ring_height)
+    crops = PanoramaCrops(painted(tmp_path), RARE, 416)
     squares = {int(crops(np.random.default_rng(seed))["soft_labels"][..., 2].any(0).sum()) for seed in range(40)}
     assert squares == {0, 8}
 
@@ -131,14 +152,15 @@ def test_a_model_that_several_gpus_trained_keeps_its_batch_norms(teacher, tmp_pa
     assert synced.last_batch_norm is synced.classifier[0].norm
 
 
-@pytest.mark.parametrize(
-    ("width", "later_round", "runs"),
-    [(384, False, {"self-training", "fine-tuning"}), (384, True, {"fine-tuning"}), (128, False, {"fine-tuning"})],
-)
-def test_self_training_comes_once_and_only_with_headroom(tmp_path, width, later_round, runs):
+@pytest.mark.parametrize("is_novice", [False, True])
+def test_only_a_novice_gets_self_training(tmp_path, is_novice):
     model = responsive_model("efficientvit-b0", CLASSES)
     with torch.no_grad():
         model.classifier[1].conv.bias[0] = 20  # so that it agrees with itself at any size
-    cv2.imwrite(str(tmp_path / "frame.png"), blotches(0, (width, width // 2)))
-    distilled(model, FrameSet([tmp_path / "frame.png"]), (128, 64), 2, tmp_path, later_round)
-    assert {checkpoint.parent.name for checkpoint in tmp_path.glob("*/checkpoint.pt")} == runs
+    student = copy.deepcopy(model)
+    with torch.no_grad():
+        student.classifier[1].conv.bias[1] = 100 * is_novice
+    cv2.imwrite(str(tmp_path / "frame.png"), blotches(0, (384, 192)))
+    distilled(model, FrameSet([tmp_path / "frame.png"]), (128, 64), 2, tmp_path, student)
+    assert (tmp_path / "fine-tuning/checkpoint.pt").exists()
+    assert (tmp_path / "self-training/checkpoint.pt").exists() == is_novice
