@@ -47,9 +47,12 @@ class Background:
         try:
             work()
         except (PanosegError, OSError) as error:
-            self.notify(f"Error: {error}")
-            self.has_failed = True
+            self._fail(str(error))
         except Exception as error:
             traceback.print_exc()
-            self.notify(f"Error: {error!r}; see the terminal. Saved clicks are not affected")
-            self.has_failed = True
+            self._fail(f"{error!r}; see the terminal. Saved clicks are not affected")
+
+    def _fail(self, message: str) -> None:
+        print(f"error: {message}", file=sys.stderr, flush=True)
+        self.notices.append(f"Error: {message}")
+        self.has_failed = True

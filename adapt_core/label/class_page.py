@@ -21,7 +21,7 @@ from export.sources import source_bundle
 from panoseg.errors import PanosegError
 from panoseg.images.overlay import palette
 
-ROBOT_KEY, ROBOT_COLOUR = "0", (255, 110, 0)
+ROBOT_KEY, ROBOT_COLOUR = "0", (255, 245, 150)
 OPACITY = 128
 FIRST_CLICKS = 2  # for each class, before questions are worth asking
 USUAL_CLICKS = 100
@@ -206,7 +206,8 @@ class ClassPage(MarkingPage):
         return self.ask()
 
     def _next_question(self) -> Question | None:
-        pictures, asked = self.album.pictures, defaultdict(list)
+        pictures = self.album.pictures
+        asked: dict[Picture, list[Point]] = defaultdict(list)
         for picture in pictures:
             asked[picture] += [mark.points[0] for mark in self.album.labels(picture).marks if len(mark.points) == 1]
         for skipped in self._skipped:

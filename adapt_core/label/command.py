@@ -24,8 +24,9 @@ def label(options: LabelOptions) -> None:
             say(f"The page is at {url}\nPress Ctrl-C here when you have finished.")
             if not options.no_browser and _has_display():
                 threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
-            while True:
+            while not all(page.is_useless() for page in pages):
                 time.sleep(0.2)  # a signal that another thread receives would not end an endless wait
+            sys.exit(1)  # each page has said why
         for page in pages:
             say(f"\n{page.farewell()}")
 

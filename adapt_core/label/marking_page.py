@@ -14,7 +14,7 @@ from pydantic import Field, FiniteFloat, validate_call
 from adapt_core.adaptation.job import Job
 from adapt_core.clicks.folder import LabelFolder
 from adapt_core.data.marks import Mark
-from adapt_core.label.album import NOT_LOGGED, Album, Picture
+from adapt_core.label.album import NOT_LOGGED, Album, Labels, Picture
 from adapt_core.label.options import LabelOptions
 from adapt_core.label.page import Choice, Json, Page, counted
 from adapt_core.label.selection import MOST_LABELLED, Selection
@@ -85,6 +85,9 @@ class MarkingPage(Page):
             "command": self.command(),
             "advice": self.advice(),
         }
+
+    def is_useless(self) -> bool:
+        return super().is_useless() and not (self.is_reading or self.album.pictures)
 
     def refresh(self) -> None:
         """Catch up with the folder and with the work in the background."""
@@ -187,7 +190,7 @@ class MarkingPage(Page):
         }
 
     def _is_labelled(self, frame_name: str) -> bool:
-        return bool(file := self.album.files.get(frame_name)) and bool(file.marks or file.flags)
+        return self.album.files.get(frame_name, Labels()) != Labels()
 
     def _collect(self) -> None:
         """The log's frames, and then those that only the folder has, for as long as other programs add some."""

@@ -75,12 +75,18 @@ class Page(ABC):
         with self.lock:
             return usual | self.describe()
 
+    def is_useless(self) -> bool:
+        """Whether an error has left it with nothing to show."""
+        return self.background.has_failed
+
     @contextmanager
     def model_bundle(self) -> Iterator[Bundle]:
         """The model as it would fly."""
         job = self.job
         with tempfile.TemporaryDirectory() as scratch:
-            yield source_bundle(job.model) or export_bundle(load_model(job.model), Path(scratch, "b"), task=job.task)
+            yield source_bundle(job.model) or export_bundle(
+                load_model(job.model), Path(scratch, "bundle"), task=job.task, input_size=job.head.default_input_size
+            )
 
     @abstractmethod
     def work(self) -> list[Callable[[], None]]:

@@ -56,6 +56,7 @@ def browser_command(profile, qt_script):
         return ["chromium", *flags, "--headless", "--no-first-run", f"--user-data-dir={profile}"], environment
     # Its sandbox needs user namespaces, which containers and Ubuntu 24.04 deny. The page is the test's own.
     environment |= {"QT_QPA_PLATFORM": "offscreen", "QTWEBENGINE_DISABLE_SANDBOX": "1", "HOME": str(profile)}
+    environment["QT_QUICK_BACKEND"] = "software"
     return [SYSTEM_PYTHON, "-I", "-c", _IMPORT_QT + qt_script, *flags], environment
 
 

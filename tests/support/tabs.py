@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import signal
+import socket
 import subprocess
 from contextlib import contextmanager
 from itertools import count
@@ -17,9 +18,7 @@ WINDOW = 1400, 860
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "Delete": 46}
 SHIFT, CONTROL = 8, 2
 _SHOW_WINDOW = """
-import sys
-
-application = QtWidgets.QApplication(["window", *sys.argv[1:]])
+application = QtWidgets.QApplication(["window"])
 view = QWebEngineView()
 view.resize(1400, 860)
 view.load(QtCore.QUrl("about:blank"))
@@ -33,11 +32,15 @@ def opened_tab(profile):
     """The browser keeps its own files in the folder `profile`."""
     profile.mkdir(parents=True, exist_ok=True)
     command, environment = browser_command(profile, _SHOW_WINDOW)
+    with socket.create_server(("127.0.0.1", 0)) as free:  # unlike Chromium, Qt cannot choose a port
+        environment["QTWEBENGINE_REMOTE_DEBUGGING"] = f"127.0.0.1:{free.getsockname()[1]}"
     with (profile / "stderr").open("w") as log:
         arguments = [*command, "--remote-debugging-port=0", "about:blank"]
         browser = subprocess.Popen(arguments, env=environment, stderr=log, start_new_session=True)
     try:
-        listening = eventually(lambda: _devtools_address(profile / "stderr"), 240)
+        eventually(lambda: _devtools_address(profile / "stderr") or browser.poll() is not None, 240)
+        listening = _devtools_address(profile / "stderr")
+        assert listening, (profile / "stderr").read_text(errors="replace")
         connection = websocket.create_connection(listening, 240, suppress_origin=True, http_no_proxy=["127.0.0.1"])
         try:
             yield Tab(connection)

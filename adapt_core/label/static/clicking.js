@@ -82,7 +82,7 @@ export class Clicking {
     if (!this.frame) return false;
     if (key in ARROWS) this.#aim(ARROWS[key], shiftKey ? FINE_STEP : STEP);
     else if (key in ZOOMS) viewer.zoomBy(ZOOMS[key], viewer.ring ?? viewer.centre);
-    else if (key in TURNS) this.#turnTo(state.frames.at((state.frames.indexOf(this.frame) + TURNS[key]) % state.frames.length).id);
+    else if (key in TURNS) this.#turnBy(TURNS[key]);
     else if (key === "Enter" && viewer.ring) this.#click(viewer.ring);
     else if (key === "Enter") this.#aim([0, 0], 0);
     else if (key === "Delete" && viewer.ring) this.#removeNear(viewer.ring);
@@ -136,6 +136,11 @@ export class Clicking {
     this.viewer.show(frame);
     this.viewer.ring &&= this.viewer.inside(this.viewer.ring);
     call("open", { frame: frame.id });
+  }
+
+  #turnBy(step) {
+    const { frames } = state;
+    this.#turnTo(frames[(frames.indexOf(this.frame) + step + frames.length) % frames.length].id);
   }
 
   #turnTo(id) {

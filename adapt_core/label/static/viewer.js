@@ -30,7 +30,8 @@ export class Viewer {
   show(frame, wraps = false) {
     const { width, height } = frame;
     Object.assign(this, { frame, wraps, zoom: 1, centre: [width / 2, height / 2] });
-    const shifts = wraps ? [0, -width, width] : [0];
+    const beside = 0.999 * width; // tucked under the middle one, since a hairline at the seam would look like a pole
+    const shifts = wraps ? [-beside, beside, 0] : [0];
     const pictures = shifts.map((x) => svg("image", { href: pictureUrl(frame), x, width, height }));
     this.pictures.replaceChildren(...pictures);
     this.overlay.removeAttribute("href");

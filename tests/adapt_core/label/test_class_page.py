@@ -1,12 +1,15 @@
 import shlex
 
+import cv2
 import pytest
 
 from adapt_core.adaptation.job import plan_jobs
+from adapt_core.clicks.folder import same_picture
 from adapt_core.gate import split
 from adapt_core.label import class_page
 from adapt_core.models.loading import load_model
 from adapt_core.run import parse_options
+from panoseg.camera import Camera
 from tests.support.label_pages import shapes_in, write_frames
 
 SCENE = {"sky": (0.5, 0.2), "grass": (0.2, 0.8), "path": (0.8, 0.8)}
@@ -41,6 +44,17 @@ def test_clicks_on_one_frame_colour_the_others(opened, tiny_foundation, tmp_path
     assert client.state()["revision"] != before["revision"]
     assert client.state()["revision"] == client.state()["revision"]
     assert seen(client, 2) == SCENE
+
+
+def test_a_dual_fisheye_is_labelled_as_its_stitched_panorama(opened, tiny_foundation, tmp_path, labels):
+    (tmp_path / "camera.yaml").write_text("{projection: dual_fisheye, lens_fov: 195}")
+    client = opened("--camera", tmp_path / "camera.yaml")
+    teach(client)
+    stitched = Camera.load(tmp_path / "camera.yaml").geometry(client.page.job.head).stitched
+    raw = cv2.imread(str(tmp_path / "log" / "0000.jpg"))
+    assert same_picture(cv2.imread(str(labels / "0000.jpg")), stitched(raw))
+    frames = opened("--camera", tmp_path / "camera.yaml").state()["frames"]
+    assert [len(frame["marks"]) for frame in frames] == [6, 0, 0]
 
 
 def test_a_later_flight_is_coloured_by_the_clicks_of_an_earlier_one(opened, tiny_foundation, tmp_path):

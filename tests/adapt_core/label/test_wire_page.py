@@ -3,6 +3,7 @@ import json
 import cv2
 import pytest
 
+from adapt_core.models.loading import load_model, save_model
 from tests.support.bundles import tiny_bundle
 from tests.support.label_pages import shapes_in, write_frames
 
@@ -42,6 +43,13 @@ def test_corrections_are_saved_as_labelme_shapes_over_the_models_marks(client, l
     ]
     assert "two different points" in client.refusal("marks", **wire(client) | {"points": [[1, 2], [1, 2]]})
     assert "none of this page's labels" in client.refusal("marks", **wire(client) | {"points": [[1, 2]]})
+
+
+def test_a_checkpoint_serves_as_well_as_a_bundle(opened, tmp_path):
+    save_model(load_model("powerline-starter"), tmp_path / "model.safetensors")
+    state = opened("--model", tmp_path / "model.safetensors", "--frames", 1, task="powerline").state()
+    assert state["notices"] == []
+    assert state["frames"][0]["overlay"]
 
 
 def test_no_wires_flags_this_flights_frames_and_no_others(client, opened, labels, tmp_path):
