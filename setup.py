@@ -17,6 +17,7 @@ WORKSTATION = [
     "onnx>=1.16",
     "psutil",
     "safetensors>=0.4",
+    "scipy",  # transformers needs it to load a Mask2Former teacher
     "tensorboard>=2.16",
     "torch>=2.9",
     "transformers>=4.50",

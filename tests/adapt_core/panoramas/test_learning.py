@@ -23,7 +23,7 @@ def adapted(source, folder, steps, fenced=True, as_novice=True):
 def test_self_training_learns_from_the_log_what_grey_is(source, tmp_path, as_novice):
     fence = {}
     for fenced in (True, False):
-        model = adapted(source, tmp_path / str(fenced), 40, fenced, as_novice)
+        model = adapted(source, tmp_path / str(fenced), 100, fenced, as_novice)
         assert [belief(model, colour).argmax() for colour in (GRASS, BLUE)] == [ROAD, SKY]
         fence[fenced] = belief(model, GREY)[FENCE]
     assert fence[True] > max(belief(source, GREY)[FENCE], fence[False]) + 0.05

@@ -133,3 +133,16 @@ def test_a_class_that_the_student_lacks_leaves_the_sources_answer():
 def test_classes_that_do_not_match_are_explained(classes, message):
     with pytest.raises(PanosegError, match=message):
         HuggingFaceTeacher(model="m", classes=classes).members(NAMES, ["a", "b"])
+
+
+def test_a_mask_classification_model_labels_a_panorama(tmp_path):
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=[f"stage{n}" for n in (1, 2, 3, 4)]
+    )
+    sizes = dict.fromkeys(("feature_size", "mask_feature_size", "hidden_dim", "dim_feedforward"), 32)
+    config = transformers.Mask2FormerConfig(
+        backbone_config=backbone, id2label={0: "a", 1: "b"}, encoder_layers=1, decoder_layers=2, num_queries=4, **sizes
+    )
+    transformers.Mask2FormerForUniversalSegmentation(config).save_pretrained(tmp_path)
+    probability = PretrainedSegmenter(str(tmp_path))(blotches(0, (200, 100)))
+    torch.testing.assert_close(probability.sum(1), torch.ones(1, 25, 50))
