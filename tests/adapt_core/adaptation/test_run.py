@@ -4,12 +4,17 @@ import torch
 
 from adapt_core.adaptation import extraction, flow
 from adapt_core.adaptation.job import plan_jobs
+from adapt_core.adaptation.recordings import Recording
+from adapt_core.comparison.frames import unseen_stills
+from adapt_core.gate import split
 from adapt_core.models.loading import build_model, load_model, save_model
 from adapt_core.renderer.scenes import RenderedWires
 from adapt_core.run import main, parse_options
 from panoseg.bundle import Bundle, Verdict
+from panoseg.camera import Camera
 from panoseg.engines import loading
 from panoseg.frames.stills import encode_jpeg
+from panoseg.recordings.sources import read_frames
 from panoseg.store import Store
 
 
@@ -53,6 +58,9 @@ def test_a_run_that_is_not_promoted_fails_keeps_its_output_and_deploys_nothing(
         run(frames, "--model", source, "--input-size", "128x64", "--out", tmp_path / "bundle", "--deploy")
     manifest = Bundle.open(tmp_path / "bundle").manifest
     assert manifest.adapted and manifest.input_size == (128, 64) and manifest.verdict.decision != "promote"
+    assert manifest.verdict.running_id == manifest.parent_id
+    unseen = unseen_stills([Recording(frames, None, Camera())], None, [manifest])
+    assert [still.name for still in unseen] == [list(read_frames(frames))[index].name for index in split(12)[1]]
     assert Store().current("panorama") is None
     (folder,) = (home / "runs").iterdir()
     assert (folder / "gate.html").exists() and (folder / "before-after-0.jpg").exists()
