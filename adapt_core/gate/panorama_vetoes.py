@@ -11,8 +11,10 @@ from adapt_core.gate.vetoes import (
     FEWEST_SIGHTINGS,
     Case,
     Measurement,
+    Region,
     Triples,
     among,
+    area,
     channel_order,
     growth,
     kept,
@@ -26,6 +28,7 @@ from panoseg.images.class_ids import UNLABELLED
 SMALLEST_CLASS = 1e-3
 FEWEST_KEPT = 1e-4
 FEWEST_PEOPLE = 2e-5
+LEAST_CREDIBLE_PEOPLE = 1 / 3  # the share of a model's people that must be stable, or only the teacher's word counts
 # Growth by less than these areas is no swelling, whatever the ratio.
 CLASS_SLACK, PEOPLE_SLACK = 0.02, 0.001
 
@@ -95,9 +98,9 @@ def _common_classes(cases: Sequence[Case]) -> set[int]:
 
 def _all_kept(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
     if people := people_among(classes):
-        yield from kept(cases, "people", people, partial(_stable, people), FEWEST_PEOPLE, LEAST_PEOPLE_KEPT)
+        yield from _people_kept(cases, "people", people, partial(_figures, people), LEAST_PEOPLE_KEPT)
         # In the pool, one near person outweighs every far one.
-        yield from kept(cases, "small people", people, partial(_small, people), FEWEST_PEOPLE, LEAST_SMALL_PEOPLE_KEPT)
+        yield from _people_kept(cases, "small people", people, partial(_small_figures, people), LEAST_SMALL_PEOPLE_KEPT)
     for index, name in enumerate(classes):
         if index not in people:
             yield from kept(cases, name, [index], partial(_stable, [index]), FEWEST_KEPT, LEAST_CLASS_KEPT)
@@ -107,8 +110,27 @@ def _stable(members: Sequence[int], case: Case) -> np.ndarray:
     return among(case.old.stable, members)
 
 
-def _small(members: Sequence[int], case: Case) -> np.ndarray:
-    return _stable(members, case) & small_parts(among(case.old.mask, members))
+def _figures(people: Sequence[int], case: Case) -> np.ndarray:
+    return among(case.old.mask, people)
+
+
+def _small_figures(people: Sequence[int], case: Case) -> np.ndarray:
+    return small_parts(_figures(people, case))
+
+
+def _people_kept(
+    cases: Sequence[Case], name: str, people: Sequence[int], figures: Region, least: float
+) -> Iterator[Measurement]:
+    """Where a model takes young trees and posts for people, a few survive a second look by chance."""
+
+    def stable(case: Case) -> np.ndarray:
+        return figures(case) & _stable(people, case)
+
+    def certain(case: Case) -> np.ndarray:
+        return stable(case) & among(case.old.teacher, people)
+
+    is_credible = area(cases, stable) >= LEAST_CREDIBLE_PEOPLE * area(cases, figures)
+    return kept(cases, name, people, stable if is_credible else certain, FEWEST_PEOPLE, least)
 
 
 def _growths(cases: Sequence[Case], classes: Sequence[str]) -> Iterator[Measurement]:
