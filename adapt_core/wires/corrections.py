@@ -66,4 +66,4 @@ class Corrections:
 
 
 def _checksum(rgb: np.ndarray) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(rgb)).digest()
+    return hashlib.sha256(rgb.tobytes()).digest()

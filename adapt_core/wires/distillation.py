@@ -63,7 +63,8 @@ class WireDistillation(WireMethodSettings):
             log, schedule = label_in_time(rest, labeller, schedule, inputs.folder / "labels", self.labelling)
             logs.append(log)
         rendered = source_domain(inputs.backgrounds, settings=self.source)
-        lessons = Lessons(logs, places, rendered, inputs.source and labelled_wires(inputs.source), self.lessons)
+        labelled_set = labelled_wires(inputs.source) if inputs.source else None
+        lessons = Lessons(logs, places, rendered, labelled_set, self.lessons)
         method = WireFineTuning(inputs.parent_model(), inputs.original_model(), lessons, self.fine_tuning)
         steps = schedule.steps or STEPS_PER_MINUTE * (schedule.minutes or 1)
         method.optimised_with(self.optimiser)

@@ -46,7 +46,7 @@ class WireLabels:
         # As one more class, what no shape covers stays apart from what is drawn as background.
         self._region_names = ClassNames({NOT_A_WIRE: (), WIRE: (), "background": ()})
         masks = [frame.mask for frame in frames if frame.mask]
-        folder = Path(commonpath([path.parent for path in masks] or ["."]))
+        folder = Path(commonpath([path.parent for path in masks] or [Path()]))
         self._masks = PngLabels(masks, folder, groups, self._names, False, None) if masks else None
         for frame in frames:
             self._check(frame)

@@ -16,21 +16,18 @@ from adapt_core.training.settings import CountByDevice, Share
 from adapt_core.training.whitening import Whitened, WhiteningSettings
 from adapt_core.wires.lessons import Lessons
 
-SURE = 4  # the margin beyond which a wire need not be kept as sure as it was
-
 
 class WireFineTuningSettings(WhiteningSettings):
     rate: PositiveFloat = 1e-2
     transformer_rate: PositiveFloat = 6e-5
     least_warmup_steps: PositiveInt = 20  # a run shorter than this never reaches the full rate
     # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
-    pull: Share = 0.002
+    pull: Share = 0.003
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)  # each is a rendered crop and its logged ones
     probe_batches: PositiveInt = 4  # on which each layer's inputs are measured
-    # Beside the log's 1: the original's answer on rendered scenes, and any move from it away from their truth.
+    # Beside the log's 1: the original's answer on rendered scenes, and any rise of the margin on their background.
     replay_weight: NonNegativeFloat = 1
     false_alarm_weight: NonNegativeFloat = 0.01
-    miss_weight: NonNegativeFloat = 0.1
 
 
 class WireFineTuning(Method):
@@ -74,12 +71,10 @@ class WireFineTuning(Method):
         replay = functional.binary_cross_entropy_with_logits(replayed, before.sigmoid() * ~background)
         # Cross-entropy does not see a margin shrink until it is gone, and on other scenes it is gone sooner.
         bolder = (replayed - before).relu() * background
-        shyer = (before.clamp(max=SURE) - replayed).relu() * batch["rendered_wire"]
         return {
             "log": functional.binary_cross_entropy_with_logits(logged, wire, known),
             "replay": settings.replay_weight * replay,
             "false_alarms": settings.false_alarm_weight * bolder.mean(),
-            "misses": settings.miss_weight * shyer.mean(),
         }
 
     def result(self) -> SegmentationModel:

@@ -26,7 +26,7 @@ CLEARANCE = 4  # pixels from a rendered wire at which the background begins
 class LessonSettings(Settings):
     crop: PixelsByDevice = PixelsByDevice(cpu=224, gpu=320)
     logged_crops: PositiveInt = 3  # for each rendered one
-    wire_centred_share: Share = 0.7
+    wire_centred_share: Share = 0.5
     colour_change: Share = 0.7
     corrected_share: Share = 0.4  # of the logged crops, given labels: those that show a correction
     span_chance: Share = 0.5  # of rendered wires across such a crop, which show what a false mark is not
@@ -46,7 +46,7 @@ class Lessons:
         crops = [self._crop(rng, size) for _ in range(self.settings.logged_crops)]
         images, wire, unknown = (np.stack(planes) for planes in zip(*crops, strict=True))
         rendered, label = self.rendered.sample(rng, size)
-        replay = {"rendered": rendered, "rendered_wire": label == 1, "background": ~grown(label > 0, CLEARANCE)}
+        replay = {"rendered": rendered, "background": ~grown(label > 0, CLEARANCE)}
         return {"images": images, "wire": wire, "known": unknown < 128, **replay}
 
     def _crop(self, rng: Rng, size: tuple[int, int]) -> Crop:
@@ -57,7 +57,7 @@ class Lessons:
         shows_correction = len(self.corrected) > 0 and rng.random() < settings.corrected_share
         photo, place = self._correction(rng) if shows_correction else self._any_place(rng)
         zoom = level_zoom(rng, size_of(photo.wire)) * log_uniform(rng, 0.8, 1.25)
-        view = random_view(rng, photo, size, zoom, place)
+        view = random_view(rng, photo, size, zoom, place, as_flown=True)
         assert view.unknown is not None
         rgb, wire, unknown = turn(rng, view.rgb, view.wire, view.unknown)
         if shows_correction and rng.random() < settings.span_chance:

@@ -101,19 +101,27 @@ def random_crop(
 
 
 def random_view(
-    rng: Rng, photo: Photograph, size: tuple[int, int], zoom: float, place: np.ndarray | None = None
+    rng: Rng,
+    photo: Photograph,
+    size: tuple[int, int],
+    zoom: float,
+    place: np.ndarray | None = None,
+    as_flown: bool = False,
 ) -> Photograph:
-    """The part around `place` (x, y): enlarged by `zoom`, stretched a little and tilted."""
+    """The part around `place` (x, y): enlarged by `zoom`, stretched a little and tilted.
+
+    A view `as_flown` is hardly tilted, and as sharp as its frame.
+    """
     frame, reach = np.array(photo.wire.shape[::-1]), np.array(size) / zoom / 2
     centre = rng.random(2) * frame if place is None else place + rng.uniform(-0.8, 0.8, 2) * reach
     centre = centre.clip(np.minimum(reach, frame / 2), np.maximum(frame - reach, frame / 2))
-    angle = rng.normal(0, 0.1) if rng.random() < 0.6 else rng.uniform(-np.pi / 4, np.pi / 4)
+    angle = rng.normal(0, 0.1) if as_flown or rng.random() < 0.6 else rng.uniform(-np.pi / 4, np.pi / 4)
     rotation = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     to_frame = rotation * np.exp(rng.normal(0, 0.1, (2, 1))) / zoom
     matrix = np.column_stack([to_frame, centre - to_frame @ size / 2])
 
     def cut(image: np.ndarray) -> np.ndarray:
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        flags = (cv2.INTER_CUBIC if as_flown and image.ndim == 3 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, matrix, size, flags=flags, borderMode=cv2.BORDER_REFLECT)
 
     return Photograph(cut(photo.rgb), cut(photo.wire), None if photo.unknown is None else cut(photo.unknown))
