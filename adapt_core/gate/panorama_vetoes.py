@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from adapt_core.gate.evidence import near
 from adapt_core.gate.sufficiency import too_little_stable
 from adapt_core.gate.taught import people_among, small_parts
 from adapt_core.gate.vetoes import (
@@ -29,6 +30,7 @@ SMALLEST_CLASS = 1e-3
 FEWEST_KEPT = 1e-4
 FEWEST_PEOPLE = 2e-5
 LEAST_CREDIBLE_PEOPLE = 1 / 3  # the share of a model's people that must be stable, or only the teacher's word counts
+OUTLINE_PIXELS = 1  # by which two views of one figure may differ; most of a far one is outline
 # Growth by less than these areas is no swelling, whatever the ratio.
 CLASS_SLACK, PEOPLE_SLACK = 0.02, 0.001
 
@@ -129,7 +131,10 @@ def _people_kept(
     def certain(case: Case) -> np.ndarray:
         return stable(case) & among(case.old.teacher, people)
 
-    is_credible = area(cases, stable) >= LEAST_CREDIBLE_PEOPLE * area(cases, figures)
+    def found_again(case: Case) -> np.ndarray:
+        return figures(case) & near(stable(case), OUTLINE_PIXELS)
+
+    is_credible = area(cases, found_again) >= LEAST_CREDIBLE_PEOPLE * area(cases, figures)
     return kept(cases, name, people, stable if is_credible else certain, FEWEST_PEOPLE, least)
 
 
