@@ -176,7 +176,7 @@ def main() -> None:
             with tempfile.TemporaryDirectory() as labels:
                 session.save(points, answers, Path(labels))
                 row["on_board"] = session.trained(Path(labels), [*options, f"--seed={seed}"])
-        wrong = sum(label != int(points.truth[index]) for index, label in answers.items())
+        wrong = sum(int(label != points.truth[index]) for index, label in answers.items())
         print(json.dumps({"seed": seed, "clicks": len(answers), "wrong": wrong, "read": read, **row}), flush=True)
         rows.append(row)
     print(json.dumps({f"mean_{name}": round(np.mean([row[name]["miou"] for row in rows]), 1) for name in rows[0]}))

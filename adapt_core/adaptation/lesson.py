@@ -80,19 +80,19 @@ class Lesson:
         labelled = {frame.path for frame in self.annotations.frames}
         # The teacher knows the labelled frames already.
         by_cost = inputs.frames.pick(np.argsort([path not in labelled for path in inputs.frames.paths], kind="stable"))
-        student = inputs.student_name
+        student, start = inputs.student_name, None
         if self.job.is_from_scratch:
             student = str(inputs.parent.path)
         elif self.changes_classes and not student:
             with process_group().main_process_first():
-                if not (start := inputs.folder / START_FILE).exists():
+                start = inputs.folder / START_FILE
+                if not start.exists():
                     frames = by_cost[: max(HEAD_FRAMES, len(labelled))].spread(2 * HEAD_FRAMES)
                     with replacing(start) as draft:
                         save_model(regrouped(inputs.parent_model(), self.classes, teacher, frames, size), draft)
-            student = str(start)
         body = labelled_body(teacher, inputs.frames.spread(BODY_FRAMES), size)
         taught = TaughtTeacher(teacher=teacher, source=settings)
-        inputs = replace(inputs, taught=taught, student_name=student, classes=self.classes.names)
+        inputs = replace(inputs, taught=taught, student_name=student, classes=self.classes.names, regrouped=start)
         return inputs, body if body.any() else None
 
     def _report(self) -> None:

@@ -81,3 +81,6 @@ class MobileNetSeg(MobileNetBased):
         merged = self.laterals[1](stride_16) + resize(self.laterals[2](deep), stride_16.shape[-2:])
         features = self.mix((self.laterals[0](stride_8) + resize(merged, stride_8.shape[-2:])).relu())
         return Output(self.classifier(features), features, deep)
+
+    def early_layers(self) -> list[nn.Module]:
+        return [self.stem, self.blocks[0]]

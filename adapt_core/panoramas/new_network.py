@@ -18,8 +18,7 @@ from adapt_core.training.loop import Schedule, train
 from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
 from adapt_core.training.settings import CountByDevice, LabellingSettings, NumberByDevice
 
-FROZEN = "stem.", "blocks.0."  # edges and colours need no learning, and their gradients cost most
-ENCODER = "blocks.", "stages."
+ENCODER = "stem.", "blocks.", "stages."  # how the names of its weights begin
 
 
 class NewNetwork(MethodSettings):
@@ -58,8 +57,8 @@ class NewNetworkTraining(SelfTraining):
     def __init__(self, model: SegmentationModel, log: LabelledLog, settings: NewNetwork) -> None:
         super().__init__(model, log, settings.training, settings.rare_classes)
         self.recipe = settings
-        for name, weight in self.model.named_parameters():
-            weight.requires_grad_(not name.startswith(FROZEN))
+        for layer in self.model.early_layers():
+            layer.requires_grad_(False)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         settings, groups = self.recipe.training, defaultdict[tuple[float, bool], list[nn.Parameter]](list)

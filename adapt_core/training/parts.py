@@ -49,13 +49,14 @@ class TrainingInputs:
     labelled: Sequence[LabelledFrame] = ()  # from --labels, with the frames of earlier flights
     taught: "TeacherSettings | None" = None  # has learnt from them, and stands in for the recipe's teacher
     classes: tuple[str, ...] = ()  # the student's, if labels name them
+    regrouped: Path | None = None  # the parent's weights with those classes, if it has others
 
     @property
     def frame_size(self) -> Size:
         return size_of(self.frames[0])
 
     def parent_model(self) -> SegmentationModel:
-        return load_model(self.parent.path)
+        return load_model(self.regrouped or self.parent.path)
 
     def original_model(self) -> SegmentationModel:
         return load_model(self.original.path)

@@ -96,6 +96,19 @@ def log(tmp_path_factory):
     return flight(tmp_path_factory.mktemp("log") / "yard", range(16))
 
 
+def red_and_road(seed):
+    """255 but for pallets, which are 0, and road, which is 1."""
+    rgb = yard(seed)[0]
+    return np.select([(rgb == colour).all(2) for colour in (RED, COLOURS["road"])], [0, 1], 255).astype(np.uint8)
+
+
+def check_set(folder):
+    """With ground as class 0, and pallets as 1."""
+    (folder / "truth").mkdir()
+    Image.fromarray(np.where((mask := red_and_road(50)) == 255, mask, 1 - mask)).save(folder / "truth/000.png")
+    return flight(folder / "check", [50]), folder / "truth"
+
+
 def run(*arguments, steps=30):
     main(["--steps", str(steps), "--logged-bag", *map(str, arguments)])
 
@@ -114,14 +127,16 @@ def test_clicks_teach_a_new_class_and_the_body_and_serve_the_next_flight(source,
     marks = {3: [*clicks_on(3, "pallet", "road"), ("robot", (100, 200)), ("Robot", (300, 210))]}
     labels = click(tmp_path / "labels", log, marks)
     (tmp_path / "classes.yaml").write_text("- ground: [road]\n- pallet\n")
+    options = "--labels", labels, "--classes", tmp_path / "classes.yaml", "--check-set", *check_set(tmp_path)
 
-    run(log, "--model", source.path, "--labels", labels, "--classes", tmp_path / "classes.yaml", "--deploy")
+    run(log, "--model", source.path, *options, "--deploy")
 
     first = Store().current("panorama")
     expected = {"road": {"ground"}, "pallet": {"pallet"}, "sky": {"sky"}, "fence": {"fence"}}
     assert (first.manifest.classes, said(first)) == (("ground", "pallet", "fence", "sky"), expected)
     assert "keep the model's answer: fence, sky" in "".join(capsys.readouterr())
     assert (first.manifest.provenance.labels.name, first.manifest.provenance.labels.marks) == ("labels", 14)
+    assert first.manifest.verdict.measures["check_set/candidate"] > 90
     (camera,) = home.glob("runs/*/camera/camera.yaml")
     body = Camera.load(camera).body_mask(SIZE)
     assert body[180:].all() and not body[:150].any()
@@ -174,8 +189,7 @@ def test_masks_and_polygons_teach_and_decide_their_own_frames(source, log, tmp_p
     labels = labelme(tmp_path / "labels/001.json", [])
     shape = {"label": "fence", "points": [[0, 0], [100, 100]], "shape_type": "rectangle"}
     (labels / "001.json").write_text(json.dumps({"shapes": [shape]}))
-    mask = np.where((yard(2)[0] == RED).all(2), 0, np.where((yard(2)[0] == COLOURS["road"]).all(2), 1, 255))
-    Image.fromarray(mask.astype(np.uint8)).save(labels / "002.png")
+    Image.fromarray(red_and_road(2)).save(labels / "002.png")
     (labels / "classes.yaml").write_text("- pallet\n- road\n")
 
     inputs, *_ = prepared(tmp_path / "run", log, "--model", source.path, "--labels", labels)
