@@ -167,7 +167,8 @@ def _standard_error(pairs: np.ndarray, counted: Collection[int]) -> float:
     """Of the change in agreement, by the jackknife over frames. 0 where there are too few to tell."""
     if (count := len(pairs)) < 2:
         return 0
-    changes = [np.subtract(*_agreements(np.delete(pairs, index, axis=0), counted)) for index in range(count)]
+    left_one_out = (_agreements(np.delete(pairs, index, axis=0), counted) for index in range(count))
+    changes = [new - old for new, old in left_one_out]
     return float(np.nan_to_num(np.std(changes) * np.sqrt(count - 1)))
 
 
