@@ -20,7 +20,7 @@ from torch import Tensor
 
 from adapt_core.demo.scenes import panoramic_view
 from adapt_core.models.loading import load_model
-from adapt_core.quadformer.method import QuadFormerMethod, QuadFormerSettings
+from adapt_core.quadformer.method import QuadFormerSettings
 from adapt_core.quadformer.pairing import THUMBNAIL, ssim_pairs
 from adapt_core.renderer.scenes import RenderedWires
 from adapt_core.training.device import has_fast_bfloat16, training_device
@@ -29,6 +29,7 @@ from panoseg.images.class_ids import CITYSCAPES_CLASSES
 from tests.support.literal_quadformer import LiteralQuadFormer
 from tests.support.literal_sfuda import LiteralSfuda, unmoved_batch
 from tests.support.methods import batch_of, responsive_model
+from tests.support.quadformer import method_on
 from tests.support.sfuda import stages
 
 Objective = Callable[[Batch], dict[str, Tensor]]
@@ -81,7 +82,7 @@ def main() -> None:
     settings = settings.changed({"crop": 128} if args.small else {})
     frames = [wires.sample(rng, (640, 512))[0]]
     with tempfile.TemporaryDirectory() as folder:
-        quad = QuadFormerMethod(responsive_model("segformer-b0"), wires, frames, Path(folder), settings)
+        quad = method_on(responsive_model("segformer-b0"), wires, frames, Path(folder), settings)
         name = f"QuadFormer, segformer-b0, crop {quad.sampler.side}"
         rows.append(compare(name, quad, lambda: LiteralQuadFormer(quad, momentum=1), args.rounds))
 

@@ -11,10 +11,10 @@ PAPER_STEPS = 80_000
 SMALLEST_JUDGED_MAP = 32
 
 
-def centroids(features: Tensor, warm_logits: Tensor) -> Prototypes:
-    """Eq. 5: (B, C, h, w) features, by the class and the probability that the warm-up model gave each place."""
-    probabilities = warm_logits.softmax(1)
-    return pool(features, probabilities * (probabilities == probabilities.amax(1, keepdim=True)))
+def centroids(features: Tensor, soft_labels: Tensor) -> Prototypes:
+    """Eq. 5: (B, C, H/4, W/4) features, by the class and the probability that p0, (B, K, H, W), gives each pixel."""
+    weights = soft_labels * (soft_labels == soft_labels.amax(1, keepdim=True))
+    return pool(features, functional.adaptive_avg_pool2d(weights, features.shape[2:]))
 
 
 def moving_rate(momentum: float, share_of_run: Tensor) -> Tensor:
@@ -27,15 +27,15 @@ def moved(prototypes: Tensor, batch: Prototypes, rate: Tensor) -> Tensor:
     return prototypes.lerp(batch.means, (rate * batch.present)[:, None])
 
 
-def corrected(warm_logits: Tensor, features: Tensor, prototypes: Tensor) -> Tensor:
+def corrected(soft_labels: Tensor, features: Tensor, prototypes: Tensor) -> Tensor:
     """Section 4.4: the logarithm of p0 * softmax(-|f - eta|), but for a term that all classes share."""
     distances = torch.cdist(features.flatten(2).mT, prototypes[None])
-    return warm_logits - distances.mT.reshape(warm_logits.shape)
+    return soft_labels.log() - resize(distances.mT.unflatten(2, features.shape[2:]), soft_labels.shape[2:])
 
 
-def soft_masks(logits: Tensor) -> Tensor:
-    """M, as the discriminator sees it."""
-    return resize(logits.float(), [max(side, SMALLEST_JUDGED_MAP) for side in logits.shape[2:]]).softmax(1)
+def soft_masks(logits: Tensor, side: int) -> Tensor:
+    """M for crops of `side` pixels, as the discriminator sees it: at stride 4."""
+    return functional.adaptive_avg_pool2d(logits.float().softmax(1), max(side // 4, SMALLEST_JUDGED_MAP))
 
 
 def discriminator_loss(discriminator: nn.Module, source: Tensor, target: Tensor) -> Tensor:

@@ -1,70 +1,101 @@
 """QuadFormer: self-training on pairs of a labelled source picture and a logged frame that attend to each other."""
 
+import copy
+from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from functools import partial
 from typing import Any, Literal, cast
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat
-from torch import Tensor
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
+from torch.utils.data import default_collate
 
-from adapt_core.data.crops import CropSource
 from adapt_core.models.base import SegmentationModel
-from adapt_core.models.loading import starting_model
-from adapt_core.models.segformer import SegFormer
+from adapt_core.models.loading import load_model
 from adapt_core.quadformer import equations
-from adapt_core.quadformer.network import QuadFormer, discriminator
-from adapt_core.quadformer.pairs import BaseLevels, PairedCrops, label_log, stacked
-from adapt_core.training.inference import channels_first
+from adapt_core.quadformer.network import QuadFormer, QuadWireFormer, check_network, discriminator, is_usable, quadruple
+from adapt_core.quadformer.pairs import PairedCrops, PairSettings, soft_label
+from adapt_core.quadformer.source_set import SourceSet
+from adapt_core.training.device import training_device
+from adapt_core.training.inference import as_teacher, channels_first
+from adapt_core.training.labelled_log import LabelledLog
+from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
 from adapt_core.training.method import Batch, Method
+from adapt_core.training.muon import suits_muon
 from adapt_core.training.parts import TeacherSettings, TrainingInputs
 from adapt_core.training.pixelwise import argmax_labels, cross_entropy
+from adapt_core.training.progress import say
 from adapt_core.training.prototypes import Prototypes
-from adapt_core.training.settings import CountByDevice, NumberByDevice, OptimiserSettings, Part, PixelsByDevice, Share
+from adapt_core.training.settings import (
+    CountByDevice,
+    LabellingSettings,
+    NumberByDevice,
+    OptimiserSettings,
+    Part,
+    PixelsByDevice,
+)
 from adapt_core.wires.method import wire_loss
 from adapt_core.wires.recipe import WarmUpSettings, WireMethodSettings, source_domain, warm_up
-from panoseg.errors import PanosegError
-from panoseg.images.class_ids import UNLABELLED
 
 
 class QuadFormerSettings(WireMethodSettings):
+    default_teacher = "pyramid"
+
+    usual_steps: CountByDevice = CountByDevice(cpu=200, gpu=1000)
     cross_source: bool = True
     cross_target: bool = True
-    target_weight: NonNegativeFloat = 0.1  # beta 1
+    target_weight: NonNegativeFloat = 1  # beta 1, printed as 0.1
     adversarial_weight: NonNegativeFloat = 0.001  # beta 2, printed as 1
     denoising: bool = True
-    ssim_pairing: bool = True
-    self_pair_share: Share = 0.25  # in flight every frame is paired with itself, so training must see such pairs too
+    pairs: PairSettings = PairSettings()
     segmentation_loss: Literal["warm-up", "cross-entropy"] = "warm-up"  # the paper prints cross-entropy
     prototype_momentum: Part = 0.9999
     network_momentum: Part = 0.999
+    class_mean_crops: PositiveInt = 32  # of the log, from which the prototypes start
     weight_decay: NonNegativeFloat = 0.01
     discriminator_rate: PositiveFloat = 1e-4
+    attention_rate: PositiveFloat = 1e-3  # for a WireFormer's blocks, which start from nothing
+    frozen_encoder: bool = True  # a WireFormer's convolutions up to the blocks, where it would forget real labels
     optimiser: OptimiserSettings = OptimiserSettings(warmup_share=1_500 / equations.PAPER_STEPS, decay_power=1)
+    labelling: LabellingSettings = LabellingSettings(steps_per_frame=2)
     # The paper's on a GPU, and what suits a short run on a CPU.
-    rate: NumberByDevice = NumberByDevice(cpu=3e-4, gpu=6e-5)
+    rate: NumberByDevice = NumberByDevice(cpu=2e-4, gpu=6e-5)
     batch_size: CountByDevice = CountByDevice(cpu=2, gpu=8)
     crop: PixelsByDevice = PixelsByDevice(cpu=256, gpu=512)
-    source_pictures: CountByDevice = CountByDevice(cpu=1000, gpu=7000)
-    most_frames: CountByDevice = CountByDevice(cpu=240, gpu=4096)
-    # For a student, or for this architecture in place of a parent that has no transformer encoder.
-    architecture: str = "segformer-b0"
+    source_pictures: CountByDevice = CountByDevice(cpu=400, gpu=7000)
+    # A student is warmed up first. It has nothing to forget, so it learns for longer, faster, and in all its layers.
+    student_steps: CountByDevice = CountByDevice(cpu=2400, gpu=10_000)
+    student_rate: NumberByDevice = NumberByDevice(cpu=5e-4, gpu=6e-5)
     warm_up_share: Part = 0.5
     warm_up: WarmUpSettings = WarmUpSettings()
 
+    def usual_schedule(self, inputs: TrainingInputs, teacher: TeacherSettings | None, seed: int) -> Schedule:
+        steps = self.student_steps if inputs.student_name else self.usual_steps
+        return Schedule(steps.here, self.usual_minutes.here, seed)
+
+    def for_student(self) -> "QuadFormerSettings":
+        return self.changed({"frozen_encoder": False, "rate": self.student_rate.model_dump()})
+
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
-        source, model = source_domain(inputs.backgrounds, inputs.source, self.source), inputs.parent_model()
-        if inputs.student_name or not isinstance(model, SegFormer):
-            model = inputs.student() or starting_model(self.architecture, model.classes)
-            if not isinstance(model, SegFormer):
-                raise PanosegError(f"QuadFormer needs a SegFormer or PVTv2, not {model.architecture}; change --student")
-            model = warm_up(model, source, schedule.part(self.warm_up_share), inputs.folder, self.warm_up)
-            schedule = schedule.part(1 - self.warm_up_share)
-        frames = inputs.frames.spread(self.most_frames.here)
-        method = QuadFormerMethod(model, source, frames, inputs.folder / "labels", self, inputs.body)
+        assert teacher
+        if inputs.labelled:
+            say("Warning: QuadFormer does not learn from --labels, which only guide the gate; the default recipe does")
+        source = source_domain(inputs.backgrounds, inputs.source, self.source)
+        model, settings = inputs.parent_model(), self
+        if student := inputs.student():
+            check_network(student)
+            model = warm_up(student, source, schedule.part(self.warm_up_share), inputs.folder, self.warm_up)
+            settings, schedule = self.for_student(), schedule.part(1 - self.warm_up_share)
+        elif not is_usable(model):
+            say(f"QuadFormer cannot train a {model.architecture}, so it starts from the weights of powerline-starter")
+            model = load_model("powerline-starter")
+        labeller = partial(soft_label, teacher.build(copy.deepcopy(model), inputs), inputs.body)
+        log, schedule = label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
+        method = QuadFormerMethod(model, SourceSet(source, self.source_pictures.here), log, settings)
         return train(method, schedule, inputs.folder / "quadformer", "QuadFormer")
 
 
@@ -75,8 +106,8 @@ TABLE_4 = {
     "self, cross": QuadFormerSettings(cross_source=False),
     "cross, cross": PAPER,
 }
-# Its first row, source only, is the warm-up model.
 TABLE_5 = {
+    "source only": QuadFormerSettings(target_weight=0, adversarial_weight=0, denoising=False),
     "self-training": QuadFormerSettings(adversarial_weight=0, denoising=False),
     "+ adversarial loss": QuadFormerSettings(denoising=False),
     "+ label denoising": PAPER,
@@ -84,39 +115,30 @@ TABLE_5 = {
 
 
 class QuadFormerMethod(Method):
-    """Adapts a SegFormer that was warmed up on `source`. The frames' soft labels are kept in `folder`."""
+    """Adapts a network that was warmed up on `source` to `log`, whose frames `soft_label` has labelled."""
 
+    sampler: PairedCrops
     prototypes: Tensor  # (K, C)
     averaged_until: Tensor  # the share of the run that the moving averages have seen
 
     def __init__(
-        self,
-        warm_model: SegmentationModel,
-        source: CropSource,
-        frames: Sequence[np.ndarray],
-        folder: Path,
-        settings: QuadFormerSettings = PAPER,
-        ignore: np.ndarray | None = None,
+        self, warm_model: SegmentationModel, source: SourceSet, log: LabelledLog, settings: QuadFormerSettings = PAPER
     ) -> None:
         super().__init__()
-        if not isinstance(warm_model, SegFormer):
-            raise PanosegError(f"QuadFormer needs a SegFormer or PVTv2, not {warm_model.architecture}; change --model")
-        self.settings = settings
+        self.settings, self.batch_size = settings, settings.batch_size.here
         self.optimised_with(settings.optimiser)
-        self.batch_size, frames = settings.batch_size.here, BaseLevels(frames)
-        log = label_log(warm_model, frames, folder)
-        pictures, side = settings.source_pictures.here, settings.crop.here
-        self.sampler = PairedCrops(
-            source, pictures, frames, log, side, settings.ssim_pairing, ignore, settings.self_pair_share
-        )
-        self.network = QuadFormer(warm_model)
+        self.network = quadruple(warm_model)
+        if settings.frozen_encoder and isinstance(self.network, QuadWireFormer):
+            self.network.shared.stem.requires_grad_(False)
+            self.network.shared.blocks.requires_grad_(False)
+        self.sampler = PairedCrops(source, log, settings.crop.here, settings.pairs)
         self.ema = AveragedModel(self.network, multi_avg_fn=self.move_average, use_buffers=True).requires_grad_(False)
         self.ema.n_averaged += 1  # the warm-up's weights count, or the first update would replace them
         self.discriminator = discriminator(len(warm_model.classes))
-        start = Prototypes(*(torch.tensor(stacked(log, name).sum(0)) for name in ("sums", "weights")))
+        start = self.class_means() if settings.denoising else None
         # A class that the warm-up found nowhere has no prototype to measure a distance to.
-        self.denoising = settings.denoising and bool(start.present.all())
-        self.register_buffer("prototypes", start.means)
+        self.denoising = start is not None and bool(start.present.all())
+        self.register_buffer("prototypes", start and start.means)
         self.register_buffer("averaged_until", torch.zeros((), dtype=torch.float64))
         self.train()
 
@@ -124,25 +146,43 @@ class QuadFormerMethod(Method):
     def average(self) -> QuadFormer:
         return cast(QuadFormer, self.ema.module)
 
+    @torch.no_grad()
+    def class_means(self) -> Prototypes:
+        """Eq. 5 for the warm-up model, over crops from all over the log."""
+        crops = [self.sampler(np.random.default_rng(seed)) for seed in range(self.settings.class_mean_crops)]
+        batch, device = default_collate(crops), training_device()
+        features = as_teacher(self.network.folded())(channels_first(batch["plain_target"].to(device))).features
+        return Prototypes(*(part.sum(0).cpu() for part in equations.centroids(features, p0(batch).to(device))))
+
     def train(self, mode: bool = True) -> "QuadFormerMethod":
         super().train(mode)
         self.average.eval()
+        if isinstance(self.network, QuadWireFormer):
+            self.network.eval()  # BatchNorm keeps the source's statistics: the log's would add false alarms
         return self
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        settings = self.settings
+        """The paper's AdamW for a SegFormer. A WireFormer's dense kernels go on with Muon, as the starter's did."""
+        settings, is_wireformer = self.settings, isinstance(self.network, QuadWireFormer)
+        groups: dict[tuple[bool, float], list[nn.Parameter]] = defaultdict(list)
+        for name, parameter in self.network.named_parameters():
+            rate = settings.attention_rate if name.startswith("shared.transformers") else settings.rate.here
+            groups[is_wireformer and suits_muon(name.removeprefix("shared."), parameter), rate].append(parameter)
         return [
-            {
-                "params": list(self.network.parameters()),
-                "lr": settings.rate.here,
-                "weight_decay": settings.weight_decay,
-            },
+            *(
+                {"params": members, "lr": rate, "weight_decay": settings.weight_decay, "orthogonal": is_dense}
+                for (is_dense, rate), members in groups.items()
+            ),
             {"params": list(self.discriminator.parameters()), "lr": settings.discriminator_rate, "weight_decay": 0.0},
         ]
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Eq. 11, and the discriminator's own loss."""
         settings = self.settings
+        if not (settings.target_weight or settings.adversarial_weight):
+            unpaired = torch.arange(0, device=batch["source"].device)
+            stages = self.network.encode(channels_first(batch["source"]), unpaired, unpaired)
+            return {"source": self.segmentation_loss(self.network.decode(stages)[0], batch["label"])}
         stages = encode_pairs(self.network, batch, "target", settings.cross_source, settings.cross_target)
         source, target = self.network.decode(stages)[0].chunk(2)
         terms = {
@@ -150,7 +190,7 @@ class QuadFormerMethod(Method):
             "target": settings.target_weight * self.segmentation_loss(target, self.pseudo_labels(batch)),
         }
         if settings.adversarial_weight:
-            source, target = equations.soft_masks(source), equations.soft_masks(target)
+            source, target = (equations.soft_masks(logits, self.sampler.side) for logits in (source, target))
             terms["adversarial"] = settings.adversarial_weight * equations.adversarial_loss(self.discriminator, target)
             terms["discriminator"] = equations.discriminator_loss(self.discriminator, source, target)
         return terms
@@ -163,7 +203,7 @@ class QuadFormerMethod(Method):
     @torch.no_grad()
     def pseudo_labels(self, batch: Batch) -> Tensor:
         """The warm-up's labels, corrected by the prototypes, which then move towards this batch."""
-        scores = channels_first(batch["warm_logits"]).float()
+        scores = p0(batch)
         if self.denoising:
             stages = encode_pairs(self.average, batch, "plain_target", False, self.settings.cross_target)
             features = self.average.decode([tokens.chunk(2)[1] for tokens in stages])[1].float()
@@ -172,7 +212,8 @@ class QuadFormerMethod(Method):
                 scores = equations.corrected(scores, features, self.prototypes)
                 rate = self.moving_rate(self.settings.prototype_momentum)
                 self.prototypes.copy_(equations.moved(self.prototypes, seen, rate))
-        return argmax_labels(scores, batch["label"].shape[1:]).masked_fill(batch["body"], UNLABELLED)
+        found = argmax_labels(scores, scores.shape[2:]) * batch["shapes"]
+        return found.where(batch["given"] == 0, batch["given"])
 
     def moving_rate(self, momentum: float) -> Tensor:
         return equations.moving_rate(momentum, self.share_done - self.averaged_until).float()
@@ -189,6 +230,12 @@ class QuadFormerMethod(Method):
 
     def result(self) -> SegmentationModel:
         return self.network.folded()
+
+
+def p0(batch: Batch) -> Tensor:
+    """The warm-up's soft labels for the logged crops, (B, 2, H, W)."""
+    wire = batch["wire"] / 255
+    return torch.stack([1 - wire, wire], 1)
 
 
 def encode_pairs(

@@ -1,15 +1,21 @@
-"""QuadFormer's networks (Rao et al.): a SegFormer run as self and cross streams, and the discriminator."""
+"""QuadFormer's networks (Rao et al.): a transformer run as self and cross streams, and the discriminator."""
 
 import copy
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import cast
+from typing import ClassVar, Generic, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 
+from adapt_core.models.base import SegmentationModel
 from adapt_core.models.mit import Block, Stage
 from adapt_core.models.segformer import SegFormer
+from adapt_core.models.wireformer import WireFormer, with_attention
+from adapt_core.models.wirenet_lite import WireNetLite
+from panoseg.errors import PanosegError
+
+Network = TypeVar("Network", bound=SegmentationModel)
 
 
 def quadruple_block(block: Block, streams: Tensor, crossed: Tensor, partners: Tensor) -> Tensor:
@@ -26,40 +32,105 @@ def extended(batch: Tensor, repeated: Tensor) -> Tensor:
     return torch.cat([batch, batch.index_select(0, repeated)])
 
 
-class QuadFormer(nn.Module):
-    """All streams share one SegFormer's weights. Its fusion weight W becomes [Wa, Wb] = [W/2, W/2]."""
+def through_blocks(blocks: nn.Module, streams: Tensor, crossed: Tensor, partners: Tensor) -> Tensor:
+    for block in cast(Iterable[Block], blocks):
+        streams = quadruple_block(block, streams, crossed, partners)
+    return streams
 
-    def __init__(self, segformer: SegFormer) -> None:
+
+def augmented(streams: Tensor, crossed: Tensor) -> Tensor:
+    """(N, h, w, 2C): each self stream beside its cross stream, or beside itself if it has none."""
+    own, cross = streams.split([len(streams) - len(crossed), len(crossed)])
+    return torch.cat([own, own.index_copy(0, crossed, cross)], dim=-1)
+
+
+class QuadFormer(nn.Module, Generic[Network]):
+    """All streams share one network's weights. Each weight W that first reads them becomes [Wa, Wb] = [W/2, W/2]."""
+
+    fusions: ClassVar[tuple[str, ...]]  # the names of those weights
+
+    def __init__(self, network: Network) -> None:
         super().__init__()
-        self.shared = copy.deepcopy(segformer)
-        self.shared.decoder.fusion.weight.data /= 2
-        self.cross_fusion = nn.Parameter(self.shared.decoder.fusion.weight.data.clone())
+        self.shared = copy.deepcopy(network)
+        self.cross_fusions = nn.ParameterList(
+            self.shared.get_parameter(name).data.div_(2).clone() for name in self.fusions
+        )
 
     def encode(self, images: Tensor, crossed: Tensor, partners: Tensor) -> list[Tensor]:
-        """Per stage, (N, h, w, 2C): each self stream beside its cross stream, or beside itself if it has none."""
-        streams, count = self.shared.normalise(images).permute(0, 2, 3, 1), len(images)
+        """Section 4.2: each stage's tokens, which are `augmented` if the stage has attention."""
+        raise NotImplementedError
+
+    def decode(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Section 4.3: logits, and features at stride 4, from the augmented representation."""
+        raise NotImplementedError
+
+    def folded(self) -> Network:
+        """Section 4.7: on [phi_t, phi_t] the fusion is Wa + Wb, and what remains is the plain network."""
+        plain = copy.deepcopy(self.shared)
+        for name, cross_fusion in zip(self.fusions, self.cross_fusions, strict=True):
+            plain.get_parameter(name).data += cross_fusion.data
+        return plain
+
+
+class QuadSegFormer(QuadFormer[SegFormer]):
+    """The paper's network: four streams through every stage."""
+
+    fusions = ("decoder.fusion.weight",)
+
+    def encode(self, images: Tensor, crossed: Tensor, partners: Tensor) -> list[Tensor]:
+        streams = self.shared.normalise(images).permute(0, 2, 3, 1)
         stages: list[Tensor] = []
         for stage in cast(Iterable[Stage], self.shared.stages):
             streams = stage.merge(streams) if stages else extended(stage.merge(streams), crossed)
-            for block in cast(Iterable[Block], stage.blocks):
-                streams = quadruple_block(block, streams, crossed, partners)
-            streams = stage.norm(streams)
-            own = streams[:count]
-            stages.append(torch.cat([own, own.index_copy(0, crossed, streams[count:])], dim=-1))
+            streams = stage.norm(through_blocks(stage.blocks, streams, crossed, partners))
+            stages.append(augmented(streams, crossed))
         return stages
 
     def decode(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Section 4.3: logits and features, at stride 4, from the augmented representation."""
         decoder = self.shared.decoder
-        halves = zip(decoder.stage_layers(decoder.fusion.weight), decoder.stage_layers(self.cross_fusion), strict=True)
+        halves = zip(*map(decoder.stage_layers, (decoder.fusion.weight, *self.cross_fusions)), strict=True)
         layers = [(torch.cat([own[0], cross[0]], dim=1), own[1] + cross[1]) for own, cross in halves]
         return decoder.classify(stages, layers)
 
-    def folded(self) -> SegFormer:
-        """Section 4.7: on [phi_t, phi_t] the fusion is Wa + Wb, and what remains is a plain SegFormer."""
-        plain = copy.deepcopy(self.shared)
-        plain.decoder.fusion.weight.data += self.cross_fusion.data
-        return plain
+
+class QuadWireFormer(QuadFormer[WireFormer]):
+    """Four streams through the blocks at strides 16 and 32. An image's two streams share its convolutional maps."""
+
+    fusions = ("merges.0.reduce.conv.weight", "merges.0.lateral.conv.weight")
+
+    def encode(self, images: Tensor, crossed: Tensor, partners: Tensor) -> list[Tensor]:
+        stages = [maps.permute(0, 2, 3, 1) for maps in self.shared.convolutional_stages(images)]
+        for deep in (2, 3):
+            streams = through_blocks(self.shared.transformers[deep], extended(stages[deep], crossed), crossed, partners)
+            stages[deep] = augmented(streams, crossed)
+        return stages
+
+    def decode(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
+        maps = [tokens.permute(0, 3, 1, 2) for tokens in stages]
+        widened = {
+            name.removeprefix("merges.0."): torch.cat([self.shared.get_parameter(name), cross_fusion], dim=1)
+            for name, cross_fusion in zip(self.fusions, self.cross_fusions, strict=True)
+        }
+        deep = torch.func.functional_call(self.shared.merges[0], widened, (maps[3], maps[2]))
+        return self.shared.decode(deep, maps[:2])
+
+
+def is_usable(model: SegmentationModel) -> bool:
+    return isinstance(model, SegFormer | WireNetLite)
+
+
+def check_network(model: SegmentationModel) -> None:
+    if not is_usable(model):
+        usable = "a WireNet-Lite, WireFormer, SegFormer or PVTv2"
+        raise PanosegError(f"QuadFormer needs {usable}, not {model.architecture}; change --student")
+
+
+def quadruple(model: SegmentationModel) -> QuadFormer:
+    """`model` as four streams. Folded before any training, it answers as `model` does."""
+    check_network(model)
+    if isinstance(model, WireNetLite):
+        return QuadWireFormer(with_attention(model))
+    return QuadSegFormer(cast(SegFormer, model))
 
 
 def discriminator(n_classes: int) -> nn.Sequential:

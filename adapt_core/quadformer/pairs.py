@@ -1,143 +1,112 @@
-"""QuadFormer's training data: a fixed set of source pictures, logged frames with their soft labels, and the pairs."""
+"""QuadFormer's training data: logged frames with their soft labels, each paired with pictures of the source set."""
 
-import copy
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
-from pathlib import Path
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
-from torch import Tensor
 
-from adapt_core.data.augment import Rng, recolour, rescale
-from adapt_core.data.crops import CropSource
-from adapt_core.models.base import SegmentationModel
-from adapt_core.quadformer.equations import centroids
+from adapt_core.data.augment import Rng, random_window, rescale, turn
 from adapt_core.quadformer.pairing import random_pairs, ssim_pairs, thumbnail
-from adapt_core.training.device import process_group, training_device
-from adapt_core.training.inference import as_teacher, channels_first
+from adapt_core.quadformer.source_set import SourceSet
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.method import TrainingSample
+from adapt_core.training.parts import Teacher
 from adapt_core.training.progress import tracked
-from adapt_core.training.prototypes import Prototypes
+from adapt_core.training.settings import Share
+from adapt_core.wires.logged import LoggedWireSettings, disturbed
+from adapt_core.wires.pseudo_labels import PseudoLabelSettings, wire_label
+from adapt_core.wires.teacher import finest_map
 from panoseg.errors import PanosegError
-from panoseg.images.arrays import size_of
-from panoseg.wires.pyramid import level_sizes, shrunk
+from panoseg.images.arrays import GRID, size_of
+from panoseg.images.class_ids import UNLABELLED
+from panoseg.wires.pyramid import NEAR_FACTORS, level_sizes, shrunk
 
-STRIDE = 4
-GRID = 32
-LARGEST_TILE = 1024
-
-
-class BaseLevels(Sequence[np.ndarray]):
-    """Frames at the base of their image pyramid, the level that decides most of a mask in flight."""
-
-    def __init__(self, frames: Sequence[np.ndarray]) -> None:
-        self._frames = frames
-
-    def __len__(self) -> int:
-        return len(self._frames)
-
-    def __getitem__(self, index: int) -> np.ndarray:  # type: ignore[override]
-        rgb = self._frames[index]
-        return reduce(shrunk, level_sizes(size_of(rgb)), rgb)
+NEAR_FACTOR = NEAR_FACTORS["wireformer"]
 
 
-def spans(length: int) -> list[slice]:
-    """Equal parts of at most a tile, cut on the logits' grid."""
-    cuts = np.linspace(0, length // STRIDE, -(-length // LARGEST_TILE) + 1).astype(int) * STRIDE
-    return list(map(slice, cuts[:-1], cuts[1:]))
+class PairSettings(LoggedWireSettings):
+    by_ssim: bool = True
+    self_paired: Share = 0.25  # in flight every frame is paired with itself, so training must see such pairs too
+    near: Share = 0.2  # of the log's crops are from the pyramid's near level, where a road looks like a wire
+    shape_rules: bool = True  # only long, sure finds are taught as wires
 
 
-@torch.no_grad()
-def soft_label(teacher: SegmentationModel, rgb: np.ndarray) -> dict[str, np.ndarray]:
-    """A frame's (H/4, W/4, K) logits, its feature sums by class, and its thumbnail."""
+class Target(NamedTuple):
+    """A logged frame, or a part of one. All are uint8."""
+
+    image: np.ndarray
+    wire: np.ndarray  # 255 x p0
+    shapes: np.ndarray  # what a find here counts as: background if short, a wire if long and sure, else UNLABELLED
+    body: np.ndarray  # UNLABELLED on the robot's body, else 0
+
+
+def soft_label(teacher: Teacher, body: np.ndarray | None, rgb: np.ndarray) -> dict[str, np.ndarray]:
+    """A `Target`: the frame at the base of its pyramid, the level that decides most of a mask in flight."""
     if min(rgb.shape[:2]) < GRID:
         raise PanosegError(f"a logged frame is {rgb.shape[1]}x{rgb.shape[0]}; use frames of {GRID}x{GRID} or more")
-    image = channels_first(torch.tensor(rgb, device=training_device())[None])
-    found: list[Prototypes] = []
-
-    def tile_logits(rows: slice, columns: slice) -> Tensor:
-        output = teacher(image[..., rows, columns])
-        found.append(centroids(output.features, output.logits))
-        return output.logits[0].permute(1, 2, 0).cpu()
-
-    logits = torch.cat([torch.cat([tile_logits(y, x) for x in spans(rgb.shape[1])], 1) for y in spans(rgb.shape[0])])
-    sums, weights = (torch.cat(parts).sum(0).cpu().numpy() for parts in zip(*found, strict=True))
-    return {"logits": logits.half().numpy(), "sums": sums, "weights": weights, "thumbnail": thumbnail(rgb)}
+    base = reduce(shrunk, level_sizes(size_of(rgb)), rgb)
+    wire = finest_map(teacher, base)
+    hidden = np.zeros(wire.shape, np.uint8) if body is None else rescale(body.astype(np.uint8), size_of(base))
+    shapes = wire_label(wire, PseudoLabelSettings())
+    return Target(base, (255 * wire).round().astype(np.uint8), shapes, hidden * np.uint8(UNLABELLED))._asdict()
 
 
-def label_log(warm_model: SegmentationModel, frames: Sequence[np.ndarray], folder: Path) -> LabelledLog:
-    """p0, which stays as the warm-up left it."""
-    log, teacher = LabelledLog(folder, len(frames)), as_teacher(copy.deepcopy(warm_model))
-    for index in tracked(log.missing(), "labelling"):
-        log.write(index, **soft_label(teacher, frames[index]))
-    process_group().wait_for_everyone()
-    return log
+def near_level(frame: Target, side: int) -> Target:
+    """Mirrored at its edges to at least `side` pixels. Wires that are too thin for this level are not denied."""
+    width, height = (length // NEAR_FACTOR for length in size_of(frame.image))
 
+    def small(array: np.ndarray) -> np.ndarray:
+        level = rescale(np.asarray(array), (width, height))
+        return cv2.copyMakeBorder(level, 0, max(0, side - height), 0, max(0, side - width), cv2.BORDER_REFLECT)
 
-def stacked(log: LabelledLog, name: str) -> np.ndarray:
-    return np.stack([np.array(log.read(index, name)) for index in range(len(log))])
+    sure, possible, body = (
+        small(part * np.uint8(255)) for part in (frame.shapes == 1, frame.shapes > 0, frame.body > 0)
+    )
+    unlabelled = np.uint8(UNLABELLED)
+    shapes = np.where(sure > 127, np.uint8(1), (possible > 0) * unlabelled)
+    return Target(small(frame.image), small(frame.wire), shapes, (body > 0) * unlabelled)
 
 
 class PairedCrops:
-    """Source picture n is whatever the source draws from seed n, so the set takes no space."""
-
-    def __init__(
-        self,
-        source: CropSource,
-        n_sources: int,
-        frames: Sequence[np.ndarray],
-        log: LabelledLog,
-        side: int,
-        ssim: bool,
-        ignore: np.ndarray | None = None,
-        self_pair_share: float = 0,
-    ) -> None:
-        self.source, self.frames, self.log, self.ignore = source, frames, log, ignore
-        self.self_pair_share = self_pair_share
-        narrowest = STRIDE * min(min(log.read(index, "logits").shape[:2]) for index in range(len(log)))
-        self.side = min(side, narrowest) // GRID * GRID
-        if ssim:
+    def __init__(self, source: SourceSet, log: LabelledLog, side: int, settings: PairSettings) -> None:
+        self.source, self.log, self.settings = source, log, settings
+        frames = range(len(log))
+        self.side = min(side, *(min(log.read(index, "wire").shape) for index in frames)) // GRID * GRID
+        if settings.by_ssim:
             with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-                drawn = [threads.submit(self.source_thumbnail, index) for index in range(n_sources)]
+                drawn = [threads.submit(self.source_thumbnail, index) for index in range(source.count)]
                 thumbnails = np.stack([future.result() for future in tracked(drawn, "pairing")])
-            self.pairs = ssim_pairs(thumbnails, stacked(log, "thumbnail"))
+            self.pairs = ssim_pairs(thumbnails, np.stack([thumbnail(log.read(index, "image")) for index in frames]))
         else:
-            self.pairs = random_pairs(n_sources, len(log))
-
-    def source_picture(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        return self.source.sample(np.random.default_rng(index), (self.side, self.side))
+            self.pairs = random_pairs(source.count, len(log))
 
     def source_thumbnail(self, index: int) -> np.ndarray:
-        return thumbnail(self.source_picture(index)[0])
+        return thumbnail(self.source.picture(index, (self.side, self.side))[0])
 
-    def target_crop(self, rng: Rng, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pixels, their logits, and where they show the robot's body."""
-        frame, logits, cells = self.frames[index], self.log.read(index, "logits"), self.side // STRIDE
-        top, left = rng.integers(np.array(logits.shape[:2]) - cells + 1)
-        window = np.s_[STRIDE * top : STRIDE * top + self.side, STRIDE * left : STRIDE * left + self.side]
-        body = np.zeros((self.side, self.side), bool)
-        if self.ignore is not None:
-            body = rescale(self.ignore.astype(np.uint8), size_of(frame))[window] > 0
-        return frame[window], logits[top : top + cells, left : left + cells], body
+    def target_crop(self, rng: Rng, index: int) -> Target:
+        frame = Target(*(self.log.read(index, name) for name in Target._fields))
+        if not self.settings.shape_rules:
+            frame = frame._replace(shapes=np.ones_like(frame.shapes))
+        if rng.random() < self.settings.near:
+            frame = near_level(frame, self.side)
+        window = random_window(rng, frame.image.shape, (self.side, self.side), 1)
+        return Target(*turn(rng, *(np.array(part[window]) for part in frame)))
 
     def __call__(self, rng: Rng) -> TrainingSample:
         source_index, target_index = self.pairs[rng.integers(len(self.pairs))].tolist()
-        source, label = mirrored(rng, *self.source_picture(source_index))
-        target, logits, body = mirrored(rng, *self.target_crop(rng, target_index))
+        source, label = self.source.varied(rng, source_index, (self.side, self.side))
+        plain, wire, shapes, given = self.target_crop(rng, target_index)
+        found = ((wire > 127) & (shapes == 1)).view(np.uint8)
         return {
-            "source": recolour(rng, source, 0.5),
+            "source": source,
             "label": label,
-            "target": recolour(rng, target),
-            "plain_target": target,
-            "warm_logits": logits,
-            "body": body,
-            "self_paired": np.array(rng.random() < self.self_pair_share),
+            "target": disturbed(rng, plain.copy(), found, given, self.settings),
+            "plain_target": plain,
+            "wire": wire,
+            "shapes": shapes,
+            "given": given,  # the body and any rendered wires, which overrule the pseudo-label; elsewhere 0
+            "self_paired": np.array(rng.random() < self.settings.self_paired),
         }
-
-
-def mirrored(rng: Rng, *images: np.ndarray) -> list[np.ndarray]:
-    step = rng.choice([-1, 1])
-    return [np.array(image[:, ::step]) for image in images]

@@ -31,6 +31,11 @@ class Muon(torch.optim.AdamW):
         super().step(closure)
 
 
+def suits_muon(name: str, parameter: Tensor) -> bool:
+    """Whether a wire network's parameter is a dense hidden kernel."""
+    return parameter.ndim > 1 and parameter.shape[1] > 1 and not name.startswith(("stem", "classifier"))
+
+
 def orthogonalised(matrix: Tensor) -> Tensor:
     """`matrix` with its singular values brought near 1, by Newton-Schulz iteration."""
     if len(matrix) > matrix.shape[1]:

@@ -28,12 +28,7 @@ class LoggedWires:
 
     def sample(self, rng: Rng, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
         rgb, label = self.crop(rng, size)
-        if rng.random() < self.settings.faded:
-            fade_wires(rng, rgb, label)
-        if rng.random() < self.settings.with_rendered_wires:
-            add_span(rng, rgb, label)
-        rgb = recolour(rng, rgb)
-        return photograph(rng, rgb) if rng.random() < self.settings.photographed else rgb, label
+        return disturbed(rng, rgb, label, label, self.settings), label
 
     def crop(self, rng: Rng, size: tuple[int, int]) -> list[np.ndarray]:
         index = int(rng.integers(len(self.log)))
@@ -42,6 +37,18 @@ class LoggedWires:
         wire, unknown = (rescale((label[window] == value) * np.uint8(255), size) for value in (1, UNLABELLED))
         scaled = np.where(wire > 127, np.uint8(1), np.where(unknown > 127, np.uint8(UNLABELLED), np.uint8(0)))
         return turn(rng, rescale(rgb[window], size), scaled)
+
+
+def disturbed(
+    rng: Rng, rgb: np.ndarray, found: np.ndarray, label: np.ndarray, settings: LoggedWireSettings
+) -> np.ndarray:
+    """Fades the wires that are 1 in `found`, draws new ones into `rgb` and `label`, and gives the finished picture."""
+    if rng.random() < settings.faded:
+        fade_wires(rng, rgb, found)
+    if rng.random() < settings.with_rendered_wires:
+        add_span(rng, rgb, label)
+    rgb = recolour(rng, rgb)
+    return photograph(rng, rgb) if rng.random() < settings.photographed else rgb
 
 
 def level_zoom(rng: Rng, frame_size: Size) -> float:

@@ -17,6 +17,7 @@ from adapt_core.renderer.scenes import RenderedWires
 from adapt_core.training.device import process_group
 from adapt_core.training.inference import channels_first
 from adapt_core.training.loop import Schedule, train
+from adapt_core.training.muon import suits_muon
 from adapt_core.training.settings import CountByDevice, OptimiserSettings, Part, PixelsByDevice
 from adapt_core.wires.hard_negatives import HardNegatives, HardNegativeSettings, WithBackgrounds, false_alarms
 from adapt_core.wires.method import WireTraining, WireTrainingSettings
@@ -46,9 +47,8 @@ class StarterTraining(WireTraining):
     def parameter_groups(self) -> list[dict[str, Any]]:
         groups: dict[tuple[bool, float], list[nn.Parameter]] = defaultdict(list)
         for name, parameter in self.model.named_parameters():
-            is_dense = parameter.ndim > 1 and parameter.shape[1] > 1 and not name.startswith(("stem", "classifier"))
             rate = self.settings.deep_rate if name.startswith(("blocks.2", "blocks.3")) else self.rate
-            groups[is_dense, rate].append(parameter)
+            groups[suits_muon(name, parameter), rate].append(parameter)
         return [
             {
                 "params": members,

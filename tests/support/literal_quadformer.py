@@ -27,6 +27,27 @@ def attention(block, asking, answering):
     return layer.output(attended.transpose(1, 2).flatten(2)).reshape(asking.shape)
 
 
+def quadruple_block(block, s, ts, t, st):
+    attended = (
+        attention(block, s, s) + s,
+        attention(block, s, t) + ts,
+        attention(block, t, t) + t,
+        attention(block, t, s) + st,
+    )
+    return [block.ffn(block.ffn_norm(stream)) + stream for stream in attended]
+
+
+def wireformer_logits(network, source, target):
+    """For the source and then the target: Wa reads an image's self stream, and Wb its cross stream."""
+    model, merge = network.shared, network.shared.merges[0]
+    stages, fused = model.convolutional_stages(torch.cat([source, target]).permute(0, 3, 1, 2)), []
+    for stage, layer, cross_fusion in zip((3, 2), (merge.reduce, merge.lateral), network.cross_fusions, strict=True):
+        s, t = stages[stage].permute(0, 2, 3, 1).chunk(2)
+        s, ts, t, st = (x.permute(0, 3, 1, 2) for x in quadruple_block(model.transformers[stage][0], s, s, t, t))
+        fused.append(layer.norm(layer.conv(torch.cat([s, t])) + functional.conv2d(torch.cat([ts, st]), cross_fusion)))
+    return model.decode(merge.mix(functional.interpolate(fused[0], scale_factor=2) + fused[1]), stages[:2])[0]
+
+
 def branches(network, source, target):
     """Per stage: the source, target-aware source, target, and source-aware target features."""
     model = network.shared
@@ -35,14 +56,7 @@ def branches(network, source, target):
     for stage in model.stages:
         streams = [stage.merge(stream) for stream in streams]
         for block in stage.blocks:
-            s, ts, t, st = streams
-            attended = (
-                attention(block, s, s) + s,
-                attention(block, s, t) + ts,
-                attention(block, t, t) + t,
-                attention(block, t, s) + st,
-            )
-            streams = [block.ffn(block.ffn_norm(stream)) + stream for stream in attended]
+            streams = quadruple_block(block, *streams)
         streams = [stage.norm(stream) for stream in streams]
         stages.append(streams)
     return stages
@@ -62,13 +76,13 @@ def augmented(network, source, target, self_paired):
 
 def decoded(network, representation):
     decoder = network.shared.decoder
-    fusion = torch.cat([decoder.fusion.weight, network.cross_fusion], 1)
+    fusion = torch.cat([decoder.fusion.weight, *network.cross_fusions], 1)
     features = decoder.norm(functional.conv2d(representation, fusion[..., None, None])).relu()
     return decoder.classifier(features).float(), features.float()
 
 
 def eq5(features, probabilities):
-    centroids = {}
+    centroids, features = {}, functional.interpolate(features, probabilities.shape[2:])
     for c in range(probabilities.shape[1]):
         own = probabilities.argmax(1) == c
         if own.any():
@@ -79,7 +93,7 @@ def eq5(features, probabilities):
 
 def corrected(probabilities, features, prototypes):
     distances = torch.stack([(features - prototype[:, None, None]).norm(dim=1) for prototype in prototypes], 1)
-    return probabilities * (-distances).softmax(1)
+    return probabilities * (-enlarged(distances, probabilities.shape[2:])).softmax(1)
 
 
 def judged(discriminator, masks, as_source):
@@ -95,10 +109,12 @@ class LiteralQuadFormer:
 
     @torch.no_grad()
     def pseudo_labels(self, batch):
-        average, p0 = self.method.average, batch["warm_logits"].permute(0, 3, 1, 2).float().softmax(1)
+        average, p0 = self.method.average, torch.stack([255 - batch["wire"], batch["wire"]], 1) / 255
         _, target = augmented(average, batch["source"], batch["plain_target"], batch["self_paired"])
         _, features = decoded(average, target)
-        labels = enlarged(corrected(p0, features, self.prototypes).log(), batch["label"].shape[1:]).argmax(1)
+        labels = corrected(p0, features, self.prototypes).argmax(1)
+        labels[labels == 1] = batch["shapes"][labels == 1].long()
+        labels[batch["given"] > 0] = batch["given"][batch["given"] > 0].long()
         for c, centroid in eq5(features, p0).items():
             self.prototypes[c] = self.momentum * self.prototypes[c] + (1 - self.momentum) * centroid
         return labels
@@ -114,7 +130,7 @@ class LiteralQuadFormer:
         return {
             "source": functional.cross_entropy(enlarged(source, size), batch["label"].long(), ignore_index=255),
             "target": settings.target_weight
-            * functional.cross_entropy(enlarged(target, size), self.pseudo_labels(batch)),
+            * functional.cross_entropy(enlarged(target, size), self.pseudo_labels(batch), ignore_index=255),
             "adversarial": settings.adversarial_weight * adversarial,
             "discriminator": judged(discriminator, source.softmax(1).detach(), 1)
             + judged(discriminator, target.softmax(1).detach(), 0),

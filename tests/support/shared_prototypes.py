@@ -6,9 +6,10 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
-from adapt_core.quadformer.method import QuadFormerMethod, QuadFormerSettings
+from adapt_core.quadformer.method import QuadFormerSettings
 from adapt_core.sfuda.adaptation import Adaptation
 from tests.support.methods import Lines, batch_of, blotches, responsive_model
+from tests.support.quadformer import method_on
 from tests.support.sfuda import stages
 
 
@@ -17,9 +18,8 @@ def methods(folder):
     frames = [blotches(seed, (128, 64)) for seed in range(2)]
     source = responsive_model("efficientvit-b0", ("a", "b", "c"))
     _, sfuda = stages(source, frames, (128, 64), 70, folder / "knowledge", most_zoom=1, patch_share=0.5)
-    quadformer = QuadFormerMethod(
-        responsive_model("segformer-b0"), Lines(), frames, folder, QuadFormerSettings(source_pictures=2)
-    )
+    settings = QuadFormerSettings(source_pictures=2, class_mean_crops=4, pairs={"shape_rules": False})
+    quadformer = method_on(responsive_model("segformer-b0"), Lines(), frames, folder, settings)
     quadformer.share_done = 0.2
     return {"sfuda": sfuda.eval(), "quadformer": quadformer.eval()}
 

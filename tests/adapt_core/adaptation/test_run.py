@@ -92,7 +92,7 @@ def test_a_student_has_its_own_architecture_and_the_teachers_classes(frames, sou
 
 @pytest.mark.parametrize(
     ("recipe", "architecture"),
-    [("", None), ("method: {name: quadformer, source_pictures: 16}", "segformer-b0")],
+    [("", None), ("method: {name: quadformer, source_pictures: 16}", "wireformer")],
     ids=["default", "quadformer"],
 )
 def test_wires_adapt_from_the_starter(frames, promoting, tmp_path, recipe, architecture):

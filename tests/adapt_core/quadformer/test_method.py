@@ -1,16 +1,19 @@
-import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
 from adapt_core.models.segformer import SegFormer
-from adapt_core.quadformer.method import PAPER, TABLE_4, TABLE_5, QuadFormerMethod
+from adapt_core.models.wireformer import WireFormer
+from adapt_core.quadformer.method import PAPER, TABLE_4, TABLE_5, p0
 from adapt_core.training.loop import Schedule, train
 from panoseg.errors import PanosegError
 from tests.support import literal_quadformer as literal
 from tests.support.methods import Lines, batch_of, blotches, gradients, relative_error, responsive_model
+from tests.support.quadformer import method_on
 
 FRAMES = [blotches(seed, (160, 128)) for seed in range(2)]
+# Blotches have no long finds, so the shape rules would hide every pseudo-label.
+NO_RULES = {"pairs": {"shape_rules": False}}
 
 
 def changed(settings, **changes):
@@ -25,7 +28,8 @@ def warm():
 @pytest.fixture
 def build(warm, tmp_path):
     def built(settings=PAPER, crop=64, model=warm):
-        return QuadFormerMethod(model, Lines(), FRAMES, tmp_path, changed(settings, crop=crop, source_pictures=4))
+        settings = changed(settings, crop=crop, source_pictures=4, class_mean_crops=4, **NO_RULES)
+        return method_on(model, Lines(), FRAMES, tmp_path, settings)
 
     return built
 
@@ -48,9 +52,10 @@ def test_a_step_equals_the_literal_equations(build):
 
 @torch.no_grad()
 def test_prototypes_start_at_the_targets_class_means(build, warm):
-    output = warm(torch.stack([torch.tensor(frame).permute(2, 0, 1) for frame in FRAMES]))
-    expected = literal.eq5(output.features, output.logits.softmax(1))
-    assert_close(dict(enumerate(build().prototypes)), expected, atol=2e-3, rtol=2e-3)
+    method = build()
+    crops = batch_of(method, range(4))
+    expected = literal.eq5(warm(crops["plain_target"].permute(0, 3, 1, 2)).features, p0(crops))
+    assert_close(dict(enumerate(method.prototypes)), expected, atol=2e-3, rtol=2e-3)
 
 
 def test_correction_changes_the_warm_ups_labels(build):
@@ -61,7 +66,7 @@ def test_correction_changes_the_warm_ups_labels(build):
 def test_no_wire_is_invented_in_a_log_where_the_warm_up_found_none(build):
     blind = responsive_model("segformer-b0")
     blind.decoder.classifier.bias.data[0] = 5
-    method = build(model=blind)
+    method = build(changed(PAPER, pairs={"with_rendered_wires": 0}), model=blind)
     assert not method.denoising
     assert not method.pseudo_labels(paired(method)).any()
 
@@ -89,22 +94,23 @@ def test_ablation_rows_run_under_autocast(build, row, device):
     batch = {name: data.to(device) for name, data in paired(method).items()}
     with torch.autocast(device, torch.bfloat16):
         terms = method(batch)
-    assert ("adversarial" in terms) == (row != "self-training")
+    assert ("adversarial" in terms) == (row not in ("source only", "self-training"))
+    assert ("target" in terms) == (row != "source only")
     assert gradients(sum(terms.values()), method).isfinite().all()
 
 
 @pytest.mark.parametrize("steps", [1, 4])
 def test_the_average_forgets_by_share_of_the_run_and_not_by_steps(build, steps):
     method = build()
-    method.average.cross_fusion.zero_()
+    method.average.cross_fusions[0].zero_()
     for step in range(steps):
         method.share_done = 0.01 * (step + 1) / steps
         method.after_step()
-    assert_close(method.average.cross_fusion, (1 - 0.999**800) * method.network.cross_fusion)
+    assert_close(method.average.cross_fusions[0], (1 - 0.999**800) * method.network.cross_fusions[0])
 
 
 def test_training_gives_a_plain_segformer(build, warm, tmp_path):
-    adapted = train(build(changed(PAPER, ssim_pairing=False)), Schedule(steps=2), tmp_path / "run")
+    adapted = train(build(changed(PAPER, pairs={"by_ssim": False})), Schedule(steps=2), tmp_path / "run")
     assert type(adapted) is SegFormer
     assert adapted.state_dict().keys() == warm.state_dict().keys()
     assert 0 < relative_error(adapted.decoder.fusion.weight.data, warm.decoder.fusion.weight.data) < 0.02
@@ -115,15 +121,23 @@ def test_another_architecture_is_refused(build):
         build(model=responsive_model("efficientvit-b0"))
 
 
-def test_the_robots_body_gets_no_label(warm, tmp_path):
-    body = np.arange(128)[:, None].repeat(160, 1) >= 96
-    method = QuadFormerMethod(warm, Lines(), FRAMES, tmp_path, changed(PAPER, crop=128, source_pictures=4), body)
-    unlabelled = method.pseudo_labels(paired(method)) == 255
-    assert unlabelled[:, 96:].all() and not unlabelled[:, :96].any()
+@pytest.mark.parametrize("is_student", [False, True])
+def test_a_wireformer_keeps_its_statistics_and_only_a_student_changes_its_encoder(build, tmp_path, is_student):
+    parent = responsive_model("wirenet-lite")
+    method = build(PAPER.for_student() if is_student else PAPER, model=parent)
+    adapted = train(method, Schedule(steps=2), tmp_path / "run")
+    moved = {name for name, before in parent.state_dict().items() if not before.equal(adapted.state_dict()[name])}
+    assert type(adapted) is WireFormer
+    assert "classifier.weight" in moved and not any("running" in name for name in moved)
+    assert any(name.startswith(("stem", "blocks")) for name in moved) == is_student
+    assert all(adapted.transformers[stage][0].attention.output.weight.any() for stage in (2, 3))
 
 
-def test_a_large_frame_is_learned_at_the_base_of_its_pyramid(warm, tmp_path):
-    settings = changed(PAPER, crop=64, source_pictures=4)
-    method = QuadFormerMethod(warm, Lines(), [blotches(0, (1920, 128))], tmp_path, settings)
-    assert method.sampler.frames[0].shape == (64, 960, 3)
-    assert method.sampler.log.read(0, "logits").shape == (16, 240, 2)
+def test_the_shape_rules_judge_each_find_and_given_labels_overrule_both(build):
+    batch = {
+        "wire": [0, 0, 255, 255, 255, 0, 0, 255],
+        "shapes": [1, 255, 0, 1, 255, 0, 0, 1],
+        "given": [0, 0, 0, 0, 0, 1, 255, 255],
+    }
+    batch = {name: torch.tensor([[row]], dtype=torch.uint8) for name, row in batch.items()}
+    assert build(TABLE_5["self-training"]).pseudo_labels(batch).tolist() == [[[0, 0, 0, 1, 255, 1, 255, 255]]]

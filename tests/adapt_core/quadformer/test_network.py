@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from adapt_core.models.loading import build_model
-from adapt_core.quadformer.network import QuadFormer, discriminator
+from adapt_core.models.loading import build_model, load_model
+from adapt_core.quadformer.network import QuadSegFormer, discriminator, quadruple
 from panoseg.images.class_ids import WIRE_CLASSES
 from tests.support import literal_quadformer as literal
 from tests.support.models import randomised
@@ -12,9 +12,12 @@ IMAGES = torch.randint(0, 256, (2, 3, 64, 96), generator=torch.Generator().manua
 BOTH, NONE = torch.tensor([0, 1]), torch.tensor([], dtype=torch.long)
 
 
-@pytest.fixture(scope="module")
-def network():
-    return randomised(QuadFormer(build_model("segformer-b0", WIRE_CLASSES))).requires_grad_(False)
+@pytest.fixture(scope="module", params=["segformer-b0", "wireformer"])
+def network(request):
+    network = randomised(quadruple(build_model(request.param, WIRE_CLASSES))).requires_grad_(False)
+    for merge in getattr(network.shared, "merges", [])[1:]:
+        merge.reduce.conv.weight *= 10  # or little of the deep stages would reach the logits
+    return network
 
 
 def logits(network, crossed, partners):
@@ -23,7 +26,11 @@ def logits(network, crossed, partners):
 
 def test_four_branches_and_decoder_equal_the_literal_ones(network):
     source, target = IMAGES.permute(0, 2, 3, 1).chunk(2)
-    expected, _ = literal.decoded(network, torch.cat(literal.augmented(network, source, target, torch.tensor([False]))))
+    if isinstance(network, QuadSegFormer):
+        representation = torch.cat(literal.augmented(network, source, target, torch.tensor([False])))
+        expected = literal.decoded(network, representation)[0]
+    else:
+        expected = literal.wireformer_logits(network, source, target)
     assert_close(logits(network, BOTH, BOTH.flip(0)), expected, atol=1e-4, rtol=1e-4)
     assert (expected - logits(network, NONE, NONE)).abs().max() > 0.01
 
@@ -43,7 +50,21 @@ def test_folding_is_exact(network):
 
 def test_it_starts_as_the_warm_model():
     warm = build_model("pvt-v2-b0", WIRE_CLASSES)
-    assert_close(QuadFormer(warm).folded().state_dict(), warm.state_dict(), atol=0, rtol=0)
+    assert_close(quadruple(warm).folded().state_dict(), warm.state_dict(), atol=0, rtol=0)
+
+
+@torch.no_grad()
+def test_the_starter_with_four_streams_answers_as_the_starter():
+    starter = load_model("powerline-starter")
+    network, expected = quadruple(starter), starter(IMAGES).logits
+    assert_close(logits(network, BOTH, BOTH.flip(0)), expected, atol=1e-4, rtol=1e-4)
+    assert_close(network.folded()(IMAGES).logits, expected, atol=1e-4, rtol=1e-4)
+    assert network.folded().licence == starter.licence
+
+
+def test_a_second_round_keeps_what_the_blocks_have_learned():
+    adapted = randomised(build_model("wireformer", WIRE_CLASSES))
+    assert_close(quadruple(adapted).folded().state_dict(), adapted.state_dict(), atol=0, rtol=0)
 
 
 def test_the_discriminator_has_the_papers_shape():
