@@ -23,6 +23,7 @@ class ColourSettings(Settings):
     most_cast: float = Field(default=1.15, ge=1)  # beyond it the scene has another colour, not the camera
     white_percentile: float = Field(default=90, gt=0, le=100)  # of a frame, which its bright views show as white
     most_white_gain: float = Field(default=4.0, ge=1)
+    most_white_cast: float = Field(default=1.3, ge=1)  # a frame with nothing white in it keeps its colours
 
 
 @torch.no_grad()
@@ -56,4 +57,5 @@ def white_point_gains(rgb: np.ndarray, settings: ColourSettings) -> np.ndarray:
     lit = pixels[pixels.max(1) > BLACK_LEVEL]
     if not len(lit):
         return np.ones(3)
-    return WHITE / np.percentile(lit, settings.white_percentile, axis=0).clip(WHITE / settings.most_white_gain)
+    gains = WHITE / np.percentile(lit, settings.white_percentile, axis=0).clip(WHITE / settings.most_white_gain)
+    return gains.clip(max=settings.most_white_cast * gains.min())

@@ -1,13 +1,12 @@
 """The default method for panoramas: a teacher labels the log once, and the model that flies learns from it."""
 
-import math
 import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes
@@ -34,9 +33,10 @@ class Distillation(MethodSettings):
     rare_classes: RareClassSettings = RareClassSettings()
     self_training: SelfTrainingSettings = SelfTrainingSettings()
     fine_tuning: FineTuningSettings = FineTuningSettings()
-    # The usual run has this many steps, times the root of the log's different views, times the teacher's
-    # magnification: the more that the input loses, the further there is to go.
-    steps_scale: PositiveFloat = 67
+    # The usual run. It is longer where the teacher magnifies more than usual: the input then has further to go.
+    steps_per_view: PositiveInt = 20
+    fewest_steps: PositiveInt = 350
+    usual_magnification: PositiveFloat = 1.5
     usual_steps: CountByDevice = CountByDevice(cpu=4000, gpu=10_000)
     usual_minutes: NumberByDevice = NumberByDevice(cpu=25, gpu=60)
 
@@ -45,9 +45,9 @@ class Distillation(MethodSettings):
         if inputs.student_name:  # a new network needs all the steps that it can get
             return schedule
         assert teacher
-        views = min(inputs.frames.view_count(), self.labelling.most_frames)
-        steps = self.steps_scale * views**0.5 * teacher.magnification(inputs.frame_size, inputs.input_size)
-        return replace(schedule, steps=min(self.usual_steps.here, math.ceil(steps)))
+        steps = max(self.fewest_steps, self.steps_per_view * inputs.frames.view_count())
+        stretch = max(1, teacher.magnification(inputs.frame_size, inputs.input_size) / self.usual_magnification)
+        return replace(schedule, steps=min(self.usual_steps.here, round(steps * stretch)))
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
         """The original teaches every round, so that one round's mistakes do not become the next one's labels."""

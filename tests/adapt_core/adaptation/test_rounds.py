@@ -65,7 +65,7 @@ def accuracy(bundle):
 
 def test_a_trained_model_is_promoted_deployed_and_better(source, drive, home, tmp_path):
     earlier = tiny_bundle(tmp_path / "adapted")
-    run(drive, "--model", source.path, "--out", earlier.path, "--deploy")
+    run(drive, "--model", source.path, "--out", earlier.path, "--deploy", steps=200)
     flying = Store().current("panorama")
     assert flying.manifest == Bundle.open(earlier.path).manifest
     assert (flying.manifest.verdict.decision, flying.manifest.parent_id) == ("promote", source.manifest.id)

@@ -62,8 +62,8 @@ def test_the_usual_run_grows_with_the_logs_views_and_with_what_the_input_loses()
         frames.__getitem__.return_value = np.empty((1920, 3840), np.uint8)
         return RECIPE.usual_schedule(inputs_of(frames, input_size, None), VIEWS, 0).steps
 
-    assert [steps(views, (2048, 1024)) for views in (16, 64, 10_000)] == [402, 804, 3179]
-    assert [steps(views, (1024, 512)) for views in (16, 10_000)] == [804, 4000]
+    assert [steps(views, (2048, 1024)) for views in (16, 64, 10_000)] == [350, 1280, 4000]
+    assert [steps(views, (1024, 512)) for views in (16, 10_000)] == [700, 4000]
 
 
 def test_fine_tuning_crops_have_the_frames_whole_height(tmp_path):

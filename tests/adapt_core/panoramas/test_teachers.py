@@ -81,11 +81,11 @@ def test_offline_a_run_says_that_it_uses_the_weaker_teacher(inputs, model, capsy
     assert "weaker teacher" in capsys.readouterr().out
 
 
-def test_a_dull_frame_is_brightened_whatever_its_black_border():
+def test_a_dull_frame_is_brightened_whatever_its_black_border_and_keeps_a_strong_colour():
     rgb = np.zeros((320, 320, 3), np.uint8)
     assert white_point_gains(rgb, ColourSettings()).tolist() == [1, 1, 1]
     rgb[:16] = 125, 100, 10
-    assert white_point_gains(rgb, ColourSettings()).tolist() == [2, 2.5, 4]
+    assert white_point_gains(rgb, ColourSettings()).tolist() == [2, 2.5, 2.6]
 
 
 def tiny_segformer(labels):
