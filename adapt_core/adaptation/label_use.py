@@ -1,8 +1,8 @@
-"""Which frames are held out when some have labels, and how a later run finds the labels that taught its model."""
+"""Which frames are held out, and how a later run finds the labels that taught its model."""
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +18,8 @@ from panoseg.files.durable import replacing
 from panoseg.files.home import panoseg_home
 from panoseg.images.arrays import size_of
 
+AMPLE_FRAMES = 40  # for the gate
+
 
 def split_frames(frames: FrameSet, labelled: Sequence[LabelledFrame]) -> tuple[FrameSet, FrameSet]:
     """Training and held-out frames. The nearest frame without labels is held out in place of one that has some.
@@ -26,6 +28,7 @@ def split_frames(frames: FrameSet, labelled: Sequence[LabelledFrame]) -> tuple[F
     Training also gets the labelled frames of earlier flights, which may show a class that this one does not.
     """
     marks = {frame.path: len(frame.marks) + 1000 * bool(frame.mask) for frame in labelled}
+    frames = without_long_stops(frames, marks)
     usual = split(len(frames))[1]
 
     def reluctance(index: int) -> tuple[int, int]:
@@ -38,6 +41,17 @@ def split_frames(frames: FrameSet, labelled: Sequence[LabelledFrame]) -> tuple[F
     earlier = [frame for frame in labelled if not frame.is_logged]
     alike = [frame.path for frame in earlier if frame.geometry.levelled_size(frame.size) == size_of(frames[0])]
     return FrameSet([*training.paths, *alike]), frames.pick(held_out)
+
+
+def without_long_stops(frames: FrameSet, labelled: Collection[Path]) -> FrameSet:
+    """Where most frames repeat a view, those held out would be copies of a training frame, and test nothing."""
+    count = max(frames.view_count(), AMPLE_FRAMES)
+    if len(frames) <= 2 * count:
+        return frames
+    kept = {*frames.by_variety()[:count].paths, *labelled}
+    varied = FrameSet(path for path in frames.paths if path in kept)
+    say(f"Left out {len(frames) - len(varied):,} of {len(frames):,} frames, which repeat a view")
+    return varied
 
 
 def recorded_labels(job: Job, labelled: Sequence[LabelledFrame]) -> SourceLabels | None:

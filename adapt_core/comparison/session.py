@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adapt_core.adaptation.flow import engine_cache
+from adapt_core.adaptation.preparation import engine_cache
 from adapt_core.adaptation.recordings import Recording
 from adapt_core.comparison.conclusion import Conclusion, conclude, withdraw
 from adapt_core.comparison.disputes import Disputes, FrameDisputes, Vocabulary

@@ -31,9 +31,9 @@ class PretrainedSegmenter:
             processor.get("image_std", np.divide(IMAGENET_DEVIATION, 255)) if is_normalised else 1
         )
         self.channels = [2, 1, 0] if processor.get("do_flip_channel_order") else [0, 1, 2]
-        self.tile = getattr(self.network.config, "image_size", None)
-        if not isinstance(self.tile, int) or self.network.config.model_type == "segformer":  # its encoder's, there
-            self.tile = USUAL_TILE
+        size = getattr(self.network.config, "image_size", None)
+        # A SegFormer's is that of its encoder's pretraining.
+        self.tile = size if isinstance(size, int) and self.network.config.model_type != "segformer" else USUAL_TILE
 
     @torch.no_grad()
     def __call__(self, rgb: np.ndarray) -> Tensor:

@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from pydantic import validate_call
 
-from adapt_core.adaptation.flow import engine_cache
 from adapt_core.adaptation.job import Job
+from adapt_core.adaptation.preparation import engine_cache
 from adapt_core.clicks.folder import LabelFolder
 from adapt_core.data.marks import Mark
 from adapt_core.label.album import NOT_LOGGED, Picture

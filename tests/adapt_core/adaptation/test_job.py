@@ -5,7 +5,7 @@ import time
 import numpy as np
 import pytest
 
-from adapt_core.adaptation import flow
+from adapt_core.adaptation import flow, preparation
 from adapt_core.adaptation.checks import check_jobs
 from adapt_core.adaptation.extraction import Extracted
 from adapt_core.adaptation.job import plan_jobs
@@ -86,9 +86,9 @@ def test_two_models_never_go_to_one_slot(home, tmp_path):
 def test_a_body_found_in_levelled_frames_is_saved_in_the_cameras_own_pixels(tmp_path, monkeypatch, roll):
     body = np.zeros((128, 256), bool)
     body[96:] = True
-    monkeypatch.setattr(flow, "find_body", lambda *_: body)
+    monkeypatch.setattr(preparation, "find_body", lambda *_: body)
     (job,) = jobs_of(tmp_path, "--task", "panorama", "--camera", Camera(mount=Mount(roll=roll)).save(tmp_path / "in"))
-    flow.with_found_body(job, Extracted([], (512, 256)), (256, 128), tmp_path)
+    preparation.with_found_body(job, Extracted([], (512, 256)), (256, 128), tmp_path)
     saved = Camera.load(tmp_path / "camera/camera.yaml")
     assert saved.mount.roll == roll and saved.body_mask((256, 128))[:20].all()
     assert (saved.geometry().levelled_body((256, 128)) == body).mean() > 0.98
