@@ -11,7 +11,7 @@ from adapt_core.data.people import PEOPLE
 from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
-from adapt_core.gate.refuted import Doubted, around_wires, has_wires_to_keep, with_rendered_wires, without_doubted
+from adapt_core.gate.refuted import Doubted, around_wires, without_doubted
 from adapt_core.gate.sufficiency import (
     missing_panorama_evidence,
     missing_teacher_evidence,
@@ -43,7 +43,6 @@ MOST_SCENES = 20
 TEACHER = "teacher"  # its name as a baseline
 RENDERED_SCENES, RENDERED_SIZE = 8, (384, 256)
 WANTED_WIRE_SCENES, MOST_SEARCHED = 6, 200
-NO_REAL_WIRES = "the labels leave too few real wires to check, so wires were rendered onto these frames instead"
 
 
 class Evaluation(ABC):
@@ -155,10 +154,6 @@ class WireEvaluation(Evaluation):
                 found = [baseline_wire_masks(segmenter, scene) for scene in logged]
                 if name == "running":
                     self._add_wire_scenes(segmenter, logged, found)
-                    if self._doubted and logged and not has_wires_to_keep(logged, found):
-                        self.remarks, rng = [NO_REAL_WIRES], np.random.default_rng(0)
-                        logged = [with_rendered_wires(scene, rng) for scene in logged]
-                        found = [baseline_wire_masks(segmenter, scene) for scene in logged]
                 self.baselines[name] = found + [baseline_wire_masks(segmenter, scene) for scene in rendered]
         self.logged, self.rendered = logged, rendered
 

@@ -112,8 +112,11 @@ def response(cases: Sequence[Case]) -> Iterator[Measurement]:
     """A constant output scores perfectly on every kind of agreement, so this comes first."""
     by_size = sorted(cases, key=lambda case: case.new.mask.shape)
     pairs = [(one, next_) for one, next_ in pairwise(by_size) if one.new.mask.shape == next_.new.mask.shape]
-    new = sum(one.scene.weights[one.new.mask != next_.new.mask].sum() for one, next_ in pairs)
-    old = sum(one.scene.weights[one.old.mask != next_.old.mask].sum() for one, next_ in pairs)
+    new = old = 0.0
+    for one, next_ in pairs:
+        weights = one.scene.weights * (next_.scene.weights > 0)  # a refuted mark counts in neither frame
+        new += weights[one.new.mask != next_.new.mask].sum()
+        old += weights[one.old.mask != next_.old.mask].sum()
     if old > FEWEST_WIRES * len(pairs):
         reason = f"the output hardly depends on the input: it changes {new / old:.0%} as much from frame to frame"
         title, failed = "Change from frame to frame, as a share of before", new < LEAST_RESPONSE * old

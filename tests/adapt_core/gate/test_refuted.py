@@ -40,6 +40,7 @@ def test_only_refuted_marks_may_go(tmp_path):
     assert "kept/wires" in losses(verdict_on("nothing", (YELLOW, WHITE), tmp_path / "c", doubted=yellow))
 
 
-def test_where_every_mark_is_refuted_rendered_wires_must_be_kept(tmp_path):
-    verdict = verdict_on("nothing", (YELLOW,), tmp_path, doubted=yellow)
-    assert "kept/wires" in losses(verdict) and "wires were rendered onto these frames" in " ".join(verdict.reasons)
+def test_where_every_mark_is_refuted_nothing_shows_that_real_wires_are_kept(tmp_path):
+    verdict = verdict_on("no yellow", (YELLOW,), tmp_path, doubted=yellow)
+    assert verdict.decision != "promote"
+    assert not {"running/kept/wires", "running/response"} & set(verdict.measures)
