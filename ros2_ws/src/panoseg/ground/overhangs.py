@@ -54,12 +54,14 @@ class Bodies:
 
 def _bearings_across(metres: float, ranges: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """How many bearings a length spans at the chosen ones' ranges, and between them."""
-    count = len(ranges)
-    everywhere = np.interp(np.arange(count), np.flatnonzero(chosen), ranges[chosen], period=count)
+    count, known = len(ranges), chosen.nonzero()[0]
+    around = np.concatenate([known[-1:] - count, known, known[:1] + count])  # np.interp's `period` would sort them
+    everywhere = np.interp(np.arange(count), around, ranges[around % count])
     return (metres / everywhere * count / (2 * np.pi)).round().clip(1, count // 8).astype(int)
 
 
 def _around(extreme: np.ufunc, values: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """The least or greatest value within each bearing's own reach, across the seam too."""
-    middles = len(values) + np.arange(len(values))
-    return extreme.reduceat(np.tile(values, 3), np.stack([middles - reach, middles + reach + 1], axis=1).ravel())[::2]
+    middles = np.arange(len(values), 2 * len(values))
+    bounds = np.array([middles - reach, middles + reach + 1]).T.ravel()
+    return extreme.reduceat(np.concatenate([values] * 3), bounds)[::2]

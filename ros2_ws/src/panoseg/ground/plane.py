@@ -25,7 +25,7 @@ class Samples:
     def __init__(self, pixels: np.ndarray) -> None:
         """x and y within the mask, (rows, columns, 2). NaN for a place that is not seen."""
         self.visible = ~np.isnan(pixels[..., 0])
-        self._pixels = np.nan_to_num(pixels).round().astype(np.int16)
+        self._pixels = np.where(np.isnan(pixels), 0, pixels).round().astype(np.int16)
         self._unseen = ~self.visible * np.uint8(UNLABELLED)
         self._offsets: dict[int, np.ndarray] = {}  # by the mask's width
 

@@ -73,7 +73,7 @@ class Calibration:
 
         They are NaN where the lens model folds over, as a poor calibration does in the corners.
         """
-        inverse = np.linalg.inv(self.at_size(frame_size or self.size).matrix)
+        inverse = self.at_size(frame_size or self.size)._inverse
         distorted = np.asarray(points, float) @ inverse[:2, :2].T + inverse[:2, 2]
         if self.model != EQUIDISTANT and not any(self.distortion):
             rays = np.concatenate([distorted, np.ones_like(distorted[..., :1])], axis=-1)
@@ -85,7 +85,7 @@ class Calibration:
 
     def pixels(self, rays: np.ndarray, frame_size: Size | None = None) -> np.ndarray:
         """The way back: x and y for vectors of any length. NaN for those that the lens cannot show."""
-        across = np.linalg.norm(rays[..., :2], axis=-1, keepdims=True)
+        across = np.sqrt(rays[..., :1] ** 2 + rays[..., 1:2] ** 2)
         radius = np.interp(np.arctan2(across, rays[..., 2:]), *self._profile, right=np.nan)
         distorted = rays[..., :2] * (radius / np.maximum(across, 1e-300))
         if self._has_tangential:
@@ -97,6 +97,10 @@ class Calibration:
     def _moved(self, change: np.ndarray, size: Size) -> "Calibration":
         rectified = None if self.rectified_matrix is None else change @ self.rectified_matrix
         return replace(self, size=(size[0], size[1]), matrix=change @ self.matrix, rectified_matrix=rectified)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return np.linalg.inv(self.matrix)
 
     @cached_property
     def _coefficients(self) -> tuple[float, ...]:
@@ -112,7 +116,7 @@ class Calibration:
 
     def _radial_rays(self, distorted: np.ndarray) -> np.ndarray:
         angles, radii = self._profile
-        radius = np.linalg.norm(distorted, axis=-1, keepdims=True)
+        radius = np.sqrt(distorted[..., :1] ** 2 + distorted[..., 1:] ** 2)
         angle = np.interp(radius, radii, angles, right=np.nan)
         return np.concatenate([distorted * (np.sin(angle) / np.maximum(radius, 1e-300)), np.cos(angle)], axis=-1)
 

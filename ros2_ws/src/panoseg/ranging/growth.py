@@ -33,17 +33,20 @@ def growth(history: np.ndarray, rays: np.ndarray) -> np.ndarray:
     total = np.zeros((*rays.shape[:2], len(FINE)), np.float32)
     is_usable = np.isfinite(history["size_variance"]) & (history["size_kind"] == history["size_kind"][:, :1])
     is_usable &= history["used"][..., None] > 0
-    # A spacing that stays the same is no evidence: the two wires may only seem to be neighbours.
-    spacing = (history["size"][:, :, SPACING] @ history["axes"][:, 0, 0, :, None])[..., 0]
-    has_grown = (is_usable[..., SPACING] & (spacing * _CLEAR_GROWTH < spacing[:, :1])).any(axis=1)
-    is_usable[..., SPACING] &= has_grown[:, None]
+    if is_usable[..., SPACING].any():
+        # A spacing that stays the same is no evidence: the two wires may only seem to be neighbours.
+        spacing = (history["size"][:, :, SPACING] @ history["axes"][:, 0, 0, :, None])[..., 0]
+        has_grown = (is_usable[..., SPACING] & (spacing * _CLEAR_GROWTH < spacing[:, :1])).any(axis=1)
+        is_usable[..., SPACING] &= has_grown[:, None]
     is_usable &= _is_approached(history)[:, None]
-    track, cue = np.nonzero(is_usable.sum(axis=1) >= _LEAST_SIGHTINGS)
+    counts = is_usable.sum(axis=1)
+    track, cue = (counts >= _LEAST_SIGHTINGS).nonzero()
     if not len(track):
         return total
 
     usable, size, centre = is_usable[track, :, cue], history["size"][track, :, cue], history["centre"][track]
-    start = np.einsum("nki,nki->nk", size, centre[:, :1] - centre).astype(np.float32)
+    count, moved = counts[track, cue], centre[:, :1] - centre
+    start = dot(size, moved).astype(np.float32)
     step = (size @ rays[track].transpose(0, 2, 1)).astype(np.float32)
     metres = np.log(np.maximum(start[..., None, None] + step[..., None] * _RANGES, 1e-6)).reshape(*usable.shape, -1)
 
@@ -58,15 +61,15 @@ def growth(history: np.ndarray, rays: np.ndarray) -> np.ndarray:
     misfit = whitening(covariance) @ metres
     chi_square = np.einsum("nkr,nkr->nr", misfit, misfit).reshape(len(track), -1, len(TRIED))
 
-    likelihood = np.exp(np.maximum(log_likelihood(chi_square, usable.sum(axis=1)), -30)) @ _BLUR
+    likelihood = np.exp(np.maximum(log_likelihood(chi_square, count), -30)) @ _BLUR
     likelihood /= likelihood.max(axis=-1, keepdims=True)
     # A wire may fail to grow in the picture, as when its lit and shaded sides cancel. So a lack of growth rules out
     # only the ranges at which it would have been gross.
-    flown = (length(centre - centre[:, :1]) * usable).max(axis=1)
+    flown = (length(moved) * usable).max(axis=1)
     is_subtle = np.maximum(flown / (_GROSS_GROWTH - 1), _ALWAYS_GROSS_M)[:, None, None] < FINE
     np.maximum(likelihood, likelihood[..., -1:] * is_subtle, out=likelihood)
     owner = (np.arange(len(rays))[:, None] == track).astype(np.float32)
-    plain = (history["plain"][track] * usable).sum(axis=1) / usable.sum(axis=1)
+    plain = (history["plain"][track] * usable).sum(axis=1) / count
     doubt = (cue == CONTRAST) * _DOUBT * np.exp(-((plain / _SHORT) ** 2))
     each = np.log(likelihood + (_CHANCE_OF_NONSENSE[cue] + doubt).astype(np.float32)[:, None, None])
     return (owner @ each.reshape(len(track), -1)).reshape(total.shape)

@@ -39,7 +39,7 @@ def log_likelihood(chi_square: np.ndarray, count: np.ndarray) -> np.ndarray:
 
 
 def interval(log_likelihoods: np.ndarray) -> np.ndarray:
-    """The nearest, the likely and the farthest range, (..., 3), from (..., FINE).
+    """The nearest, the likely and the farthest range, (n, rays, 3), from (n, rays, FINE).
 
     The ends are set by the likelihood ratio. A prior would let the many far ranges outvote a near one that fits.
     """
@@ -48,4 +48,4 @@ def interval(log_likelihoods: np.ndarray) -> np.ndarray:
     likely = (mass @ _LOG_FINE) / mass.sum(axis=-1)
     nearest = _LOG_FINE[(ratio > -(_NEAR_SIGMAS**2) / 2).argmax(axis=-1)] - _LOG_STEP / 2
     farthest = _LOG_FINE[::-1][(ratio[..., ::-1] > -(_FAR_SIGMAS**2) / 2).argmax(axis=-1)] + _LOG_STEP / 2
-    return np.exp(np.stack([np.minimum(nearest, likely), likely, np.maximum(farthest, likely)], axis=-1))
+    return np.exp([np.minimum(nearest, likely), likely, np.maximum(farthest, likely)]).transpose(1, 2, 0)

@@ -34,9 +34,8 @@ def parallax(history: np.ndarray, rays: np.ndarray) -> np.ndarray:
     step = (history["axes"] @ rays.transpose(0, 2, 1)[:, None]).astype(np.float32)
     ahead, along, aside = (start[:, :, axis, None] + step[:, :, axis, :, None] * _RANGES for axis in range(3))
     nearness = 1 / np.sqrt(ahead * ahead + along * along + aside * aside + 0.01)
-    reach, *bow = (
-        each.astype(np.float32)[..., None, None] for each in (history["reach"], *history["bow"].transpose(2, 0, 1))
-    )
+    reach = history["reach"].astype(np.float32)[..., None, None]
+    bow = history["bow"].astype(np.float32).transpose(2, 0, 1)[..., None, None]
     along *= nearness
     seen = np.minimum(np.maximum(along, -reach), reach)
     misfit = aside * nearness - (bow[0] + seen * (bow[1] + seen * bow[2]))
@@ -50,9 +49,8 @@ def parallax(history: np.ndarray, rays: np.ndarray) -> np.ndarray:
     drift = (VELOCITY_ERROR * age / np.sqrt(1 + age / 6)).astype(np.float32)[..., None, None]
     past_end = np.maximum(np.abs(step[:, :, 1]).max(axis=-1) - history["reach"], 0)
     whiten = whitening(_covariance(history, age, past_end))
-    misfit, by_ray, by_drift = (
-        whiten @ each.reshape(tracks, depth, -1) for each in (misfit, nearness * _RANGES, nearness * drift)
-    )
+    effects = np.array([misfit, nearness * _RANGES, nearness * drift])
+    misfit, by_ray, by_drift = whiten @ effects.reshape(3, tracks, depth, -1)
     by_ray /= np.sqrt(_inner(by_ray, by_ray))[:, None]
     misfit -= by_ray * _inner(misfit, by_ray)[:, None]
     by_drift -= by_ray * _inner(by_drift, by_ray)[:, None]

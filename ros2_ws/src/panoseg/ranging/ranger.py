@@ -15,15 +15,16 @@ from panoseg.ranging.likelihood import FARTHEST_M, NEAREST_M, interval
 from panoseg.ranging.memory import WireMemory
 from panoseg.ranging.parallax import parallax, useful_baseline
 from panoseg.ranging.sightings import sight
-from panoseg.ranging.traces import POINTS, trace
+from panoseg.ranging.traces import ENDS, POINTS, trace
 from panoseg.ranging.vectors import unit
 from panoseg.ranging.wire import FARTHEST, LIKELY, NEAREST, RangedWire
 from panoseg.wires.tracks import TrackedWire
 
 MOST_RANGED = 8  # in one frame, which bounds its time; with more wires, they take turns
 _SEARCH_PERIOD_S = 0.08  # between searches, as with a fast camera, a range is carried on by the distance flown
-_RAYS = [4, POINTS // 2, POINTS - 5]  # on which the range is searched for
+_RAYS = np.array([4, POINTS // 2, POINTS - 5])  # on which the range is searched for
 _SCALE_ERROR = 0.09  # of a range's log, at each end: odometry's scale is not exact, and a line may be two wires
+_SLANT_RIDGE = np.diag([0.0, 1e-3])  # for a piece too short to show a slant
 _UNBOUNDED_M = 0.6 * FARTHEST_M
 _VELOCITY_OVER_S = 0.5
 _LEAST_BASELINE_M, _ALONG_COSINE, _ALONG_MARGIN = 1.0, 0.85, 0.7
@@ -73,7 +74,7 @@ class WireRanger:
         self._histories = Histories()
         self._poses: deque[tuple[float, Pose]] = deque(maxlen=100)
         self._memory = WireMemory()
-        self._searched: dict[int, tuple[float, np.ndarray]] = {}  # when; the ranges found, and from where
+        self._searched: dict[int, tuple[float, np.ndarray, np.ndarray]] = {}  # when; the ranges found, and from where
 
     def _motion(self, pose: Pose, seconds: float) -> tuple[np.ndarray, np.ndarray]:
         """The velocity and the angular velocity."""
@@ -106,8 +107,8 @@ class WireRanger:
         ranges = _on_all_rays(self._search(traces.ids, history, rays), traces.rays, history["axes"][:, 0])
         baseline = useful_baseline(history)
         # In straight flight along a wire, only its sag moves, and a line of few points shows that too poorly.
-        is_along = (baseline < _LEAST_BASELINE_M) & _runs_along(traces.rays, ranges, velocity)
-        ranges[is_along] *= [_ALONG_MARGIN, 1, np.inf]
+        if (is_straight := baseline < _LEAST_BASELINE_M).any():
+            ranges[is_straight & _runs_along(traces.rays, ranges, velocity)] *= [_ALONG_MARGIN, 1, np.inf]
         closest = ranges[..., LIKELY].argmin(axis=1)
         closing = traces.rays[np.arange(len(closest)), closest] @ velocity
         watched = (history["used"] * (seconds - history["seconds"])).max(axis=1)
@@ -120,25 +121,25 @@ class WireRanger:
     def _search(self, ids: list[int], history: np.ndarray, rays: np.ndarray) -> np.ndarray:
         """The ranges along each ray, (tracks, rays, 3). New tracks go first, then the stalest."""
         now, centre = history["seconds"][0, 0], history["centre"][0, 0]
-        found = np.tile([NEAREST_M, NEAREST_M, FARTHEST_M], (*rays.shape[:2], 1))
+        found = np.full(rays.shape, [NEAREST_M, NEAREST_M, FARTHEST_M])
         past = [self._searched.get(track) for track in ids]
         age = np.array([now - each[0] if each else np.inf for each in past])
-        order, count = np.argsort(-age, kind="stable"), min(MOST_RANGED, np.count_nonzero(age >= _SEARCH_PERIOD_S))
+        order, count = (-age).argsort(kind="stable"), min(MOST_RANGED, np.count_nonzero(age >= _SEARCH_PERIOD_S))
         due, waiting = order[:count], order[count:]
         if count:
             rows, along = history.view(float)[due].view(history.dtype), rays[due]
             found[due] = interval(parallax(rows, along) + growth(rows, along) + thinness(rows["width"][:, 0]))
         self._searched = {track: each for track, each in zip(ids, past, strict=True) if each}
-        self._searched |= {ids[row]: (now, np.append(found[row], centre)) for row in due}
+        self._searched |= {ids[row]: (now, found[row], centre) for row in due}
         for row in waiting:
             if each := past[row]:
-                flown = rays[row] @ (centre - each[1][-3:])
-                found[row] = np.maximum(each[1][:-3].reshape(-1, 3) - flown[:, None], NEAREST_M)
+                _, ranges, origin = each
+                found[row] = np.maximum(ranges - (rays[row] @ (centre - origin))[:, None], NEAREST_M)
         return found
 
 
 def _runs_along(rays: np.ndarray, ranges: np.ndarray, velocity: np.ndarray) -> np.ndarray:
-    ends = rays[:, [0, -1]] * ranges[:, [0, -1], LIKELY, None]
+    ends = rays[:, ENDS] * ranges[:, ENDS, LIKELY, None]
     return np.abs(unit(ends[:, 1] - ends[:, 0]) @ unit(velocity)) > _ALONG_COSINE
 
 
@@ -154,7 +155,7 @@ def _on_all_rays(searched: np.ndarray, rays: np.ndarray, axes: np.ndarray) -> np
     weights = (margins[..., FARTHEST] - margins[..., NEAREST]) ** -2
     plane = rays @ axes[:, :2].transpose(0, 2, 1)
     weighted = (plane[:, _RAYS] * weights[..., None]).transpose(0, 2, 1)
-    ridge = 1e-3 * weights.sum(axis=1)[:, None, None] * np.diag([0.0, 1.0])  # for a piece too short to show a slant
+    ridge = weights.sum(axis=1)[:, None, None] * _SLANT_RIDGE
     fitted = plane @ np.linalg.solve(weighted @ plane[:, _RAYS] + ridge, weighted @ inverse)
     ranges = 1 / fitted.clip(1 / FARTHEST_M, 1 / NEAREST_M)
     ranges[..., NEAREST] = np.minimum(ranges[..., NEAREST], ranges[..., LIKELY] * np.exp(-_SCALE_ERROR))

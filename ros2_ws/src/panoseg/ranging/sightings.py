@@ -5,7 +5,7 @@ import numpy as np
 from panoseg.images.arrays import Size
 from panoseg.ranging.contrast import measure_contrast
 from panoseg.ranging.traces import POINTS, Traces
-from panoseg.ranging.vectors import cross, unit
+from panoseg.ranging.vectors import as_rows, cross, dot, unit
 
 CONTRAST, WIDTH, SPACING = CUES = range(3)  # the sizes that grow as a wire comes nearer
 
@@ -35,6 +35,8 @@ _LEAST_ERROR = np.array([0.03, 0.06, 0.01])  # of each cue, as a share
 _WORST_ERROR = 0.35
 _BUNDLE_SPACING = 0.003, 0.15  # radians
 _BUNDLE_WIDTHS = 1.5  # ratio
+_BOW_RIDGE = 1e-9 * np.eye(3)
+_SIZE_RIDGE = np.diag([1e-9, 0.05])  # a short piece says little about how its size changes along it
 
 
 def sight(
@@ -45,24 +47,25 @@ def sight(
     found = np.zeros(len(ids), SIGHTING)
     found["used"], found["seconds"], found["centre"] = 1, seconds, centre
     middle, along = unit(rays[:, 0] + rays[:, -1]), unit(rays[:, -1] - rays[:, 0])
-    found["axes"] = axes = np.stack([middle, along, cross(middle, along)], axis=1)
+    found["axes"] = axes = as_rows(middle, along, cross(middle, along))
     local = rays @ axes.transpose(0, 2, 1)
     found["reach"], found["sweep"] = local[:, -1, 1], along @ spin
-    powers = np.stack([np.ones_like(widths), local[..., 1], local[..., 1] ** 2], axis=1)
-    gram = powers @ powers.transpose(0, 2, 1) + 1e-9 * np.eye(3)
+    powers = as_rows(np.ones(widths.shape), local[..., 1], local[..., 1] ** 2)
+    gram = powers @ powers.transpose(0, 2, 1) + _BOW_RIDGE
     found["bow"] = np.linalg.solve(gram, powers @ local[..., 2:])[..., 0]
-    found["width"] = (widths * pixel).mean(axis=1)
+    found["width"] = dot(widths, pixel) / POINTS
 
     contrast = measure_contrast(rgb, frame_size, points, normals, widths)
-    found["background"] = np.log((contrast.background * contrast.weight).sum(axis=1) / contrast.weight.sum(axis=1))
-    found["plain"] = 2 * found["reach"] * contrast.weight.mean(axis=1)
+    plain_points = contrast.weight.sum(axis=1)
+    found["background"] = np.log((contrast.background * contrast.weight).sum(axis=1) / plain_points)
+    found["plain"] = 2 * found["reach"] * (plain_points / POINTS)
     sign = np.sign((contrast.width_px * contrast.weight).sum(axis=1))
     neighbour, spacing, is_beside = _neighbours(found, rays)
     coarseness = max(1, max(frame_size) / _NETWORK_PX)
-    is_wide = np.broadcast_to(widths.mean(axis=1, keepdims=True) > _WIDE_PX * coarseness, widths.shape)
+    is_wide = (widths.sum(axis=1, keepdims=True) / POINTS > _WIDE_PX * coarseness).repeat(POINTS, axis=1)
     thickness = (widths - _MASK_MARGIN_PX * coarseness) * pixel
-    sizes = np.stack([sign[:, None] * contrast.width_px * pixel, thickness, spacing], axis=1)
-    weights = np.stack([contrast.weight, is_wide, is_beside], axis=1)
+    sizes = as_rows(sign[:, None] * contrast.width_px * pixel, thickness, spacing)
+    weights = as_rows(contrast.weight, is_wide, is_beside)
     size, found["size_variance"] = _fitted_sizes(sizes, weights, local[:, None, :, :2])
     found["size"] = size @ axes[:, :2]
     found["size_kind"][:, CONTRAST] = sign
@@ -72,7 +75,8 @@ def sight(
 
 def _neighbours(found: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each wire the closest other of its bundle, the angle to it at each point, and where that is known."""
-    count = len(found)
+    if (count := len(found)) == 1:
+        return np.zeros(1, int), np.zeros((1, POINTS)), np.zeros((1, POINTS), bool)
     local = (rays.reshape(-1, 3) @ found["axes"].transpose(2, 1, 0).reshape(3, -1)).reshape(count, POINTS, 3, count)
     along, bow = local[:, :, 1], found["bow"].T
     gap = np.abs(local[:, :, 2] - bow[0] - along * (bow[1] + along * bow[2]))
@@ -87,8 +91,7 @@ def _neighbours(found: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.nda
 def _fitted_sizes(sizes: np.ndarray, weights: np.ndarray, local: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Weighted least squares of (wires, cues, points) on the rays' two components in the wire's plane."""
     weighted = (local * weights[..., None]).swapaxes(-1, -2)
-    ridge = np.diag([1e-9, 0.05])  # a short piece says little about how its size changes along it
-    size = np.linalg.solve(weighted @ local + ridge, weighted @ sizes[..., None])
+    size = np.linalg.solve(weighted @ local + _SIZE_RIDGE, weighted @ sizes[..., None])
     total = weights.sum(axis=-1)
     scatter = (weights * (sizes - (local @ size)[..., 0]) ** 2).sum(axis=-1) / np.maximum(total - 2, 1e-9)
     size = size[..., 0]

@@ -10,7 +10,10 @@ from panoseg.ranging.vectors import length, unit
 from panoseg.wires.tracks import TrackedWire
 
 POINTS = 32  # along each wire
+ENDS = slice(None, None, POINTS - 1)
 _SHARES = np.linspace(0, 1, POINTS)
+_GRADIENT = np.gradient(np.eye(POINTS), axis=0)
+_QUARTER_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
 
 
 class Traces(NamedTuple):
@@ -34,8 +37,8 @@ def trace(wires: Sequence[TrackedWire], calibration: Calibration, rotation: np.n
         places = np.interp(wanted, along, path)
         row[:, 0], row[:, 1], row[:, 2] = places.real, places.imag, np.interp(wanted, along, wire.line.widths)
     points = found[..., :2]
-    normals = unit(np.gradient(points, axis=1))[..., ::-1] * [1, -1]
-    rays, beside = calibration.rays(np.stack([points, points + normals])) @ rotation.T
+    normals = unit(_GRADIENT @ points @ _QUARTER_TURN)
+    rays, beside = calibration.rays(np.array([points, points + normals])) @ rotation.T
     ids, parts = [wire.id for wire in wires], [points, normals, found[..., 2], rays, length(beside - rays)]
     if not (has_ray := parts[-1] > 0).all():
         kept = np.flatnonzero(has_ray.sum(axis=1) >= POINTS / 4)

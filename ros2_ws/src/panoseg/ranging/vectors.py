@@ -1,6 +1,8 @@
-"""Along the last axis."""
+"""Along the last axis. On a frame's few wires, numpy's general functions spend most of their time on their checks."""
 
 import numpy as np
+
+_NEXT, _LAST = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
 def length(vectors: np.ndarray) -> np.ndarray:
@@ -16,5 +18,9 @@ def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Several times quicker than numpy's own on a few vectors."""
-    return first[..., [1, 2, 0]] * second[..., [2, 0, 1]] - first[..., [2, 0, 1]] * second[..., [1, 2, 0]]
+    return first.take(_NEXT, -1) * second.take(_LAST, -1) - first.take(_LAST, -1) * second.take(_NEXT, -1)
+
+
+def as_rows(*vectors: np.ndarray) -> np.ndarray:
+    """From some (n, length) to (n, some, length)."""
+    return np.array(vectors).swapaxes(0, 1)

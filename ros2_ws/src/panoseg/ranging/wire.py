@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class RangedWire:
     seen_at: float  # in seconds, on the frames' clock
     watched_s: float
 
-    @property
+    @cached_property
     def interval(self) -> tuple[float, float]:
         """Of the distance to the closest point."""
         return float(self.ranges[self.closest, NEAREST]), float(self.ranges[self.closest, FARTHEST])

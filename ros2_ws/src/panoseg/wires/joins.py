@@ -30,6 +30,8 @@ def joined(pieces: Curves, mask: np.ndarray, confidence: np.ndarray) -> np.ndarr
 
 def _possible_joins(pieces: Curves, mask: np.ndarray, confidence: np.ndarray) -> list[list[int]]:
     """Pairs of ends, the best first. Piece n has the ends 2n and 2n + 1."""
+    if len(pieces.scores) < 2:
+        return []
     frame_length, lengths = max(mask.shape), pieces.lengths
     base = np.minimum(lengths, _TANGENT_LENGTH * frame_length)
     ends, behind = pieces.points_at(_ENDS - _INWARDS * (2 * base / lengths)[:, None]).reshape(2, -1)
@@ -47,6 +49,8 @@ def _possible_joins(pieces: Curves, mask: np.ndarray, confidence: np.ndarray) ->
     in_cone = np.abs(normals.T @ places) < cones.T @ places
     one, other = np.divmod((in_cone & in_cone.T).ravel().nonzero()[0], len(ends))
     facing = (one // 2 < other // 2) & ((tangents[one] * tangents[other].conj()).real < -0.8)
+    if not facing.any():
+        return []
     pair = np.array([one[facing], other[facing]])
 
     across = ends[pair[1]] - ends[pair[0]]

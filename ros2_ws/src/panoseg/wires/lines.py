@@ -67,7 +67,8 @@ def _longest_chains(crossings: Crossings) -> Crossings:
 
 def _repeats(curves: Curves, rough: float) -> np.ndarray:
     """Which curves lie on longer ones: a diagonal that columns and rows both found, or the blot where wires merge."""
-    count = len(curves.scores)
+    if (count := len(curves.scores)) < 2:
+        return np.zeros(count, bool)
     probes, widths = curves.points_at(_PROBES).ravel(), curves.widths_at(_PROBES).ravel()
     along = curves.along(probes)
     distance = np.abs(curves.points_at(along) - probes)
