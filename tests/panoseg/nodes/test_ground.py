@@ -1,4 +1,5 @@
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from panoseg.camera import Camera
 from panoseg.errors import PanosegError
 from panoseg.frames.decoder import stamp_of
 from panoseg.ground import GroundSettings, Surface
+from panoseg.ground.costs import Costs
 from panoseg.images.class_ids import CITYSCAPES_CLASSES
 from panoseg.nodes.command_line import assignments_for, settings_for
 from panoseg.nodes.messages import mask_of
@@ -106,6 +108,18 @@ def test_a_wrong_class_is_said_before_any_frame(deployed):
     parameters = QUICK | {"ground.surfaces.path.classes": "raod", "ground.surfaces.path.cost": 0}
     with running_node("panorama", deployed, parameters), Probe("panorama") as probe:
         probe.wait_for(lambda: "'raod', which the model does not have; did you mean road?" in probe.status.message)
+
+
+def test_the_classes_are_checked_once_and_again_only_if_they_change():
+    ground = GroundSettings(surfaces={"lawn": Surface(classes=("grass",), cost=30)})
+    output = GroundOutput(Mock(), Settings(task="panorama", ground=ground))
+    with patch("panoseg.nodes.outputs.ground.Costs", wraps=Costs) as costs:
+        for _ in range(3):
+            output.announce(("road",))
+            assert len(output.problems()) == 1
+        output.announce(("road", "grass"))
+    output.close()
+    assert costs.call_count == 2 and not output.problems()
 
 
 def test_a_wire_camera_has_no_ground_outputs():

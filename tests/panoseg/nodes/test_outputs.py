@@ -1,7 +1,6 @@
 import json
 import sys
 
-from sensor_msgs.msg import Range
 from std_msgs.msg import String
 
 from panoseg.nodes.probe import Probe
@@ -13,7 +12,6 @@ from tests.support.serving import blocks
 NODE_WITH_MORE_OUTPUTS = """
 import json
 
-from sensor_msgs.msg import Range
 from std_msgs.msg import String
 
 from panoseg.nodes.outputs import OUTPUTS
@@ -23,18 +21,13 @@ from panoseg.nodes.segmenter import main
 
 class Summary(Output):
     topics = {"summary": String}
-    calls, height = 0, None
-
-    def __init__(self, node, settings):
-        super().__init__(node, settings)
-        self.subscribe(Range, "/altimeter", lambda message: setattr(self, "height", message.range))
+    calls = 0
 
     def publish(self, prediction):
         self.calls += 1
         stamp, view = header_of(prediction).stamp, prediction.view
         summary = {
             "calls": self.calls,
-            "height": self.height,
             "stamp": stamp.sec * 10**9 + stamp.nanosec,
             "shape": prediction.result.mask.shape,
             "latitudes": view.geometry.vertical_range(view.size),
@@ -61,17 +54,11 @@ def test_one_more_output_is_a_class_and_runs_only_for_a_subscriber(home, tmp_pat
     command = [sys.executable, "-c", NODE_WITH_MORE_OUTPUTS, *command[command.index("--ros-args") :]]
     heard = []
     with running(command), Probe("panorama") as probe:
-        altimeter = probe.node.create_publisher(Range, "/altimeter", 1)
         for seed in range(10):
             probe.segment(blocks(seed))
         unheard = len(probe.latencies)
         probe.node.create_subscription(String, "/panorama/summary", lambda text: heard.append(json.loads(text.data)), 9)
-
-        def has_height():
-            altimeter.publish(Range(range=2.5))
-            return probe.segment(blocks()).size and heard and heard[-1]["height"] == 2.5
-
-        probe.wait_for(has_height)
+        probe.wait_for(lambda: probe.segment(blocks()).size and heard)
         last = heard[-1]
         assert last["calls"] <= len(probe.sent) - unheard + 1  # the subscription may catch the last of the ten
         assert (last["shape"], last["latitudes"]) == ([64, 128], [90, -90])

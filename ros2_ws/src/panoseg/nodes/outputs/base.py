@@ -1,16 +1,14 @@
 """What every output of a node has."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import ClassVar
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
-from rclpy.subscription import Subscription
 from std_msgs.msg import Header
 
 from panoseg.nodes.messages import header
-from panoseg.nodes.subscriptions import subscribe_to_sensor
 from panoseg.serving.health import Problem
 from panoseg.serving.models import Prediction
 from panoseg.serving.settings import Settings
@@ -24,7 +22,6 @@ class Output:
 
     def __init__(self, node: Node, settings: Settings) -> None:
         self.node, self.settings = node, settings
-        self._subscriptions: list[Subscription] = []
         self.publishers = {
             topic: node.create_publisher(
                 kind,
@@ -39,10 +36,6 @@ class Output:
     def suits(cls, settings: Settings) -> bool:
         """Whether such a camera has this output at all."""
         return True
-
-    def subscribe(self, kind: type, topic: str, receive: Callable[[Any], None]) -> None:
-        """A further input, until `close`. `receive` runs on another thread than `publish`."""
-        self._subscriptions.append(subscribe_to_sensor(self.node, kind, topic, receive))
 
     def is_wanted(self) -> bool:
         return self.is_heard(*self.publishers)
@@ -61,8 +54,6 @@ class Output:
         return []
 
     def close(self) -> None:
-        for subscription in self._subscriptions:
-            self.node.destroy_subscription(subscription)
         for publisher in self.publishers.values():
             self.node.destroy_publisher(publisher)
 

@@ -42,6 +42,7 @@ class GroundOutput(Output):
         super().__init__(node, settings)
         self._space: FreeSpace | None = None
         self._fault = self._wrong_class = ""
+        self._checked_classes: tuple[str, ...] = ()
         self._clouds: dict[str, tuple[np.ndarray, PointCloud2]] = {}
         self._cloud_worker: Worker[tuple[FreeSpace, np.ndarray, Header]] = Worker("ground cloud", self._send_clouds)
 
@@ -69,7 +70,8 @@ class GroundOutput(Output):
 
     def announce(self, classes: tuple[str, ...]) -> None:
         """Whoever has set the parameters hears of a wrong class at once, and not when a planner first subscribes."""
-        if self.settings.ground != GroundSettings():
+        if classes != self._checked_classes and self.settings.ground != GroundSettings():
+            self._checked_classes, self._wrong_class = classes, ""
             try:
                 Costs(self.settings.ground, classes)
             except PanosegError as error:

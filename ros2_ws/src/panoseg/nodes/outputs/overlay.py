@@ -13,13 +13,14 @@ from panoseg.nodes.outputs.worker import Worker
 from panoseg.serving.models import Prediction
 from panoseg.serving.settings import Settings
 
+RAW, COMPRESSED = "overlay", "overlay/compressed"
 _JPEG_QUALITY = 80
 
 
 class OverlayOutput(Output):
     """Drawn aside, and dropped when that is behind, so that a viewer never delays a mask."""
 
-    topics: ClassVar = {"overlay": Image, "overlay/compressed": CompressedImage}
+    topics: ClassVar = {RAW: Image, COMPRESSED: CompressedImage}
 
     def __init__(self, node: Node, settings: Settings) -> None:
         super().__init__(node, settings)
@@ -33,9 +34,9 @@ class OverlayOutput(Output):
         super().close()
 
     def _draw(self, prediction: Prediction) -> None:
-        view, (raw, compressed) = prediction.view, self.publishers.values()
+        view, head = prediction.view, header_of(prediction)
         picture = overlay(view.pixels(view.size), prediction.result.mask, prediction.model.manifest.classes)
-        if raw.get_subscription_count():
-            raw.publish(image_message(picture, header_of(prediction)))
-        if compressed.get_subscription_count():
-            compressed.publish(jpeg_message(encode_jpeg(picture, _JPEG_QUALITY), header_of(prediction)))
+        if self.is_heard(RAW):
+            self.publishers[RAW].publish(image_message(picture, head))
+        if self.is_heard(COMPRESSED):
+            self.publishers[COMPRESSED].publish(jpeg_message(encode_jpeg(picture, _JPEG_QUALITY), head))
