@@ -18,7 +18,7 @@ from adapt_core.demo.street import CAR, CLASSES, PERSON
 from panoseg.camera import Camera, Mount
 from panoseg.errors import one_line_errors
 from panoseg.ground import FreeSpace
-from panoseg.nodes.messages import cloud_message, header
+from panoseg.nodes.messages import cloud_message, header, image_message
 from panoseg.nodes.outputs.ground import grid_message, scan_message
 from panoseg.segmenter import Segmenter
 
@@ -48,16 +48,19 @@ def print_times(labels: np.ndarray, width: int) -> None:
     mask, head = cv2.resize(sphere, (width, width // 2), interpolation=cv2.INTER_NEAREST), header(0, "base_link")
     space = FreeSpace(Camera(mount=Mount(height=2)).geometry(), (width, width // 2), CLASSES)
 
-    def scan_and_grid(mask: np.ndarray) -> None:
-        scan = space.scan(mask)
-        serialize_message(scan_message(scan.ranges, space, head))
-        serialize_message(grid_message(space.grid(space.top_view(mask, scan)), space, head))
-
     cells = cloud_message(space.cell_points, head)
+
+    def all_but_points(mask: np.ndarray) -> None:
+        scan = space.scan(mask)
+        top_view = space.top_view(mask, scan)
+        serialize_message(scan_message(scan.ranges, space, head))
+        serialize_message(grid_message(space.grid(top_view), space, head))
+        serialize_message(image_message(top_view, head))
+        serialize_message(cells)
+
     outputs: dict[str, Callable[[np.ndarray], object]] = {
         "scan": lambda mask: serialize_message(scan_message(space.scan(mask).ranges, space, head)),
-        "scan and grid": scan_and_grid,
-        "top_view/points": lambda mask: serialize_message(cells),
+        "scan, grid, top_view and its points": all_but_points,
     }
     if width <= WIDEST_CLOUD:
         cloud = cloud_message(space.points(mask), head)
@@ -72,9 +75,9 @@ def print_times(labels: np.ndarray, width: int) -> None:
 def median_ms(work: Callable[[np.ndarray], object], mask: np.ndarray) -> float:
     times = []
     for _ in range(REPEATS):
-        fresh, start = mask.copy(), time.process_time()
+        fresh, start = mask.copy(), time.thread_time()
         work(fresh)
-        times.append(time.process_time() - start)
+        times.append(time.thread_time() - start)
     return 1000 * float(np.median(times))
 
 
@@ -94,7 +97,7 @@ def main() -> None:
                 manifest = segmenter.bundle.manifest
                 print_errors(manifest.id, views, [segmenter(view.rgb).mask for view in views], manifest.classes)
     cv2.setNumThreads(1)
-    print("Processor time in ms, from a mask to serialised messages:")
+    print("The thread's CPU time in ms, from a mask to serialised messages:")
     for width in WIDTHS:
         print_times(views[0].labels, width)
 

@@ -1,6 +1,6 @@
 """Range and the scan on rendered flights, through a wire model, with noisy odometry and 30 ms of stamp error.
 
-python -m benchmarks.wire_range [--model BUNDLE] [--share 0.1] [--size 640x360 --rate 10]
+python -m benchmarks.wire_range [--model BUNDLE] [--share 0.1] [--size 640x360 --rate 10] [--only approach --flights 80]
 
 Surveys climb or sink in front of a span 5 to 30 m away. Approaches fly at a wire at 5 m/s from 25 m, every third one
 head-on. Misses pass 3 to 6 m over or under the span, so whatever the scan shows on their course is a false alarm.
@@ -33,20 +33,25 @@ class Seen(NamedTuple):
     shot: Shot
     mask: np.ndarray
     lines: list[WireLine] | None
+    cpu_s: float  # to find them
 
 
 class Step(NamedTuple):
     shot: Shot
     ranging: Ranging
     scan: np.ndarray
-    cpu_s: float
+    cpu_s: tuple[float, float]  # for lines and tracks, and for range and the scan
 
 
-Flown = tuple[plans.Flight, list[Step]]
+Flown = dict[int, tuple[plans.Flight, list[Step]]]  # by the flight's number
 
 
 def is_head_on(index: int) -> bool:
     return index % 3 == 0
+
+
+def is_weaving(index: int) -> bool:
+    return index % 2 == 1
 
 
 def film(kind: str, index: int, size: tuple[int, int], hertz: float, seed: int) -> Film:
@@ -54,7 +59,7 @@ def film(kind: str, index: int, size: tuple[int, int], hertz: float, seed: int) 
     if kind == "survey":
         flight = plans.survey(rng, 5 + 25 * ((index + 1) * 0.618 % 1))  # evenly spread, however few
     elif kind == "alongside":
-        flight = plans.alongside(rng, weaves=index % 2 == 1)
+        flight = plans.alongside(rng, weaves=is_weaving(index))
     else:
         flight = plans.approach(rng, is_head_on(index), (kind == "miss") * rng.choice([-1, 1]) * rng.uniform(3, 6))
     return Film(rng, flight, size, hertz)
@@ -63,18 +68,21 @@ def film(kind: str, index: int, size: tuple[int, int], hertz: float, seed: int) 
 def segmented(shots: Iterable[Shot], segmenter: Segmenter) -> Iterator[Seen]:
     for shot in shots:
         mask, confidence = segmenter(shot.rgb)
-        yield Seen(shot, mask, None if segmenter.blindness else find_lines(mask, confidence))
+        started = time.thread_time()
+        lines = None if segmenter.blindness else find_lines(mask, confidence)
+        yield Seen(shot, mask, lines, time.thread_time() - started)
 
 
 def ranged(frames: Iterable[Seen]) -> list[Step]:
     tracker, ranger, steps = WireTracker(), WireRanger(), []
-    for shot, mask, lines in frames:
-        stamp_ns = round(shot.seconds * 1e9)
+    for shot, mask, lines, finding_s in frames:
+        stamp_ns, started = round(shot.seconds * 1e9), time.thread_time()
         wires = tracker.update(lines, mask.shape[::-1], stamp_ns)
-        started = time.thread_time()
+        tracked = time.thread_time()
         ranging = ranger.update(None if lines is None else wires, shot.rgb, shot.viewpoint, stamp_ns)
         scan = wire_scan(ranging, mask, SCAN)
-        steps.append(Step(shot._replace(rgb=np.empty(0)), ranging, scan, time.thread_time() - started))
+        cpu_s = finding_s + tracked - started, time.thread_time() - tracked
+        steps.append(Step(shot._replace(rgb=np.empty(0)), ranging, scan, cpu_s))
     return steps
 
 
@@ -104,9 +112,9 @@ def show_ranges(title: str, rows: np.ndarray) -> None:
         )
 
 
-def show_surveys(flown: list[Flown]) -> None:
+def show_surveys(flown: Flown) -> None:
     rows, found = [], []
-    for flight, steps in flown:
+    for flight, steps in flown.values():
         steps = [step for step in steps if truth.baseline(flight, step.shot.seconds) >= USEFUL_BASELINE_M]
         rows += judged(flight, steps)
         for step in steps:
@@ -139,26 +147,30 @@ def warning_time(table: np.ndarray) -> float:
     return float(left[stays].max(initial=0))
 
 
-def show_approaches(flown: list[Flown]) -> None:
-    tables = [readings(*each) for each in flown]
-    warned = np.array([warning_time(table) for table in tables])
-    late = np.flatnonzero(warned < WARNING_S - 1e-6).tolist()
+def show_approaches(flown: Flown) -> None:
+    tables = {index: readings(*each) for index, each in flown.items()}
+    warned = {index: warning_time(table) for index, table in tables.items()}
+    late = [index for index in flown if warned[index] < WARNING_S - 1e-6]
     print(f"{len(flown)} approaches: {len(flown) - len(late)} in the scan from 2 s before contact on; late: {late}")
+    for index in late:
+        _, steps = flown[index]
+        print(f"  {index} has a line in {sum(bool(step.ranging.wires) for step in steps)} of {len(steps)} frames")
     for title, head_on in (("head-on", True), ("slanting", False)):
-        if chosen := [index for index in range(len(flown)) if is_head_on(index) == head_on]:
+        if chosen := [index for index in flown if is_head_on(index) == head_on]:
             table = np.concatenate([tables[index] for index in chosen])
             shares = table[:, 1] / table[:, 2]
             low, middle, high = np.nanpercentile(shares[np.isclose(table[:, 0], WARNING_S)], [10, 50, 90])
+            warning = np.median([warned[index] for index in chosen])
             print(
-                f"  {title}: median warning {np.median(warned[chosen]):.1f} s; at 2 s the scan gives {middle:.2f} of "
+                f"  {title}: median warning {warning:.1f} s; at 2 s the scan gives {middle:.2f} of "
                 f"the true range ({low:.2f} to {high:.2f} in 8 of 10); under half of it in {percent(shares < 0.5)} "
                 f"of all frames, unknown in {percent(np.isnan(shares))}"
             )
             show_ranges("  tracks", np.array([row for index in chosen for row in judged(*flown[index])]))
 
 
-def show_misses(flown: list[Flown]) -> None:
-    left, reading, _ = np.concatenate([readings(*each) for each in flown]).T
+def show_misses(flown: Flown) -> None:
+    left, reading, _ = np.concatenate([readings(*each) for each in flown.values()]).T
     print(f"{len(flown)} misses by 3 to 6 m, in the scan on their course:")
     for title, chosen in (("all frames", left > 0), ("from 3 s before passing", left <= 3)):
         print(
@@ -167,9 +179,10 @@ def show_misses(flown: list[Flown]) -> None:
         )
 
 
-def show_alongside(flown: list[Flown]) -> None:
+def show_alongside(flown: Flown) -> None:
     print(f"{len(flown)} flights along a span:")
-    for title, chosen in (("straight", flown[::2]), ("weaving", flown[1::2])):
+    for title, weaves in (("straight", False), ("weaving", True)):
+        chosen = [each for index, each in flown.items() if is_weaving(index) == weaves]
         show_ranges(title, np.array([row for each in chosen for row in judged(*each)]))
 
 
@@ -177,8 +190,11 @@ SHOW = {"survey": show_surveys, "approach": show_approaches, "miss": show_misses
 
 
 def show_time(steps: list[Step]) -> None:
-    middle, slow = 1000 * np.percentile([step.cpu_s for step in steps if step.ranging.wires] or [np.nan], [50, 95])
-    print(f"Range and scan, in frames with wires: median {middle:.2f} ms of CPU, 95th percentile {slow:.2f} ms")
+    if times := [(*step.cpu_s, sum(step.cpu_s)) for step in steps if step.ranging.wires]:
+        print("The thread's CPU time, in frames with wires:")
+        for title, each in zip(("lines and tracks", "range and scan", "together"), np.transpose(times), strict=True):
+            middle, slow = 1000 * np.percentile(each, [50, 95])
+            print(f"  {title}: median {middle:.1f} ms, 95th percentile {slow:.1f} ms")
 
 
 def main() -> None:
@@ -190,6 +206,7 @@ def main() -> None:
     )
     parser.add_argument("--rate", type=int, default=5, metavar="HZ")
     parser.add_argument("--only", nargs="+", choices=COUNTS, default=list(COUNTS))
+    parser.add_argument("--flights", nargs="+", type=int, metavar="N", help="fly only those with these numbers")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -197,13 +214,12 @@ def main() -> None:
         print(f"{segmenter.bundle.manifest.id} on {segmenter.backend}: {args.size[0]}x{args.size[1]} at {args.rate} Hz")
         steps = []
         for kind in args.only:
-            films = (
-                film(kind, index, args.size, args.rate, args.seed)
-                for index in range(max(1, round(COUNTS[kind] * args.share)))
-            )
-            flown = [(each.flight, ranged(segmented(each, segmenter))) for each in films]
+            flown: Flown = {}
+            for index in args.flights or range(max(1, round(COUNTS[kind] * args.share))):
+                shots = film(kind, index, args.size, args.rate, args.seed)
+                flown[index] = shots.flight, ranged(segmented(shots, segmenter))
             SHOW[kind](flown)
-            steps += [step for _, each in flown for step in each]
+            steps += [step for _, each in flown.values() for step in each]
         show_time(steps)
 
 
