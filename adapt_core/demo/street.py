@@ -89,9 +89,10 @@ def person(rng: Rng, x: float, y: float) -> Iterator[Solid]:
 def car(rng: Rng, x: float, y: float) -> Iterator[Solid]:
     length, roof, paint = rng.uniform(1.9, 2.3), rng.uniform(1.4, 1.75), pick(rng, PAINTS)
     yield Solid(CAR, (x, y, 0.6), (length, 0.86, 0.33), paint)
-    yield Solid(CAR, (x - 0.2, y, 0.9), (0.55 * length, 0.76, roof - 0.9), GLASS)
+    cabin, half_cabin = (x - 0.2, y, (roof + 0.9) / 2), (roof - 0.9) / 2
+    yield Solid(CAR, cabin, (0.55 * length, 0.76, half_cabin), GLASS)
     yield Solid(CAR, (x - 0.2, y, roof), (0.57 * length, 0.79, 0.05), paint)
-    yield Solid(CAR, (x - 0.2, y, 0.9), (0.06, 0.78, roof - 0.9), paint)
+    yield Solid(CAR, cabin, (0.06, 0.78, half_cabin), paint)
     for across in (-1, 1):
         for along in (-1, 1):
             yield Solid(CAR, (x + 0.62 * along * length, y + 0.84 * across, 0.35), (0.36, 0.14, 0.36), RUBBER, True)
