@@ -21,7 +21,8 @@ class PretrainedSegmenter:
     def __init__(self, name: str) -> None:
         folder = model_folder(name)
         self.network = load_pretrained(folder, "AutoModelForSemanticSegmentation", "AutoModelForUniversalSegmentation")
-        self.classes: list[str] = [label for _, label in sorted(self.network.config.id2label.items())]
+        labels = self.network.config.id2label or {}
+        self.classes: list[str] = [label for _, label in sorted(labels.items())]
         # Their image processors need torchvision, and would resize the tiles.
         path = folder / "preprocessor_config.json"
         processor = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
