@@ -5,12 +5,14 @@
     python -m benchmarks.sfuda_terms target SET --model SOURCE --steps N [--seeds 0 1 2] [--rows ROW...]
 
 SET is as for gate_table. `labels` scores the source's pseudo-labels of the test frames, and `source` scores the strips'
-after fine-tuning the source. `target` trains on the untuned source's labels; rows with one seed see the same samples.
+after fine-tuning the source. `target` trains every row on the labels of a default run of 160 steps, and rows with one
+seed on the same samples.
 Agreement is the mIoU against the default recipe's teacher. Models run in PyTorch, with joined edges.
 The same command resumes, from its folder under --work.
 """
 
 import argparse
+import json
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +35,7 @@ from adapt_core.sfuda.source_tuning import SourceTuning
 from adapt_core.sfuda.views import Views
 from adapt_core.training.identity import run_folder
 from adapt_core.training.inference import as_teacher, logits_of
+from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
 from adapt_core.training.parts import TrainingInputs
@@ -49,6 +52,7 @@ from panoseg.labels.forms import Labels
 from panoseg.scoring.scores import ClassScorer
 
 DEFAULTS = SfudaSettings()
+LABELLED_RUN = Schedule(steps=160)
 AT_INPUT_SIZE = {"most_zoom": 1, "cuts": [{}], "colours": {"most_gain": 1, "most_cast": 1}}
 TARGET_ROWS: dict[str, dict] = {
     "sup": {"losses": ["sup"]},
@@ -98,6 +102,16 @@ class Study:
             np.save(path, [self.mask_of(teacher(rgb)) for rgb in self.test])
         return list(np.load(path))
 
+    @cached_property
+    def knowledge(self) -> LabelledLog:
+        folder = self.work / "knowledge"
+        if (summary := folder / "summary.json").exists():
+            return LabelledLog(folder, json.loads(summary.read_text())["frames"])
+        views = self.views(DEFAULTS)
+        tuned, rest = DEFAULTS.tuned_source(self.source, self.log, views, LABELLED_RUN, self.work / "source")
+        extraction = Extraction(tuned, views, self.latitudes, DEFAULTS)
+        return label_in_time(self.log, extraction, rest, folder, DEFAULTS.labelling)[0]
+
     def mask_of(self, scores: torch.Tensor) -> np.ndarray:
         return argmax_labels(scores, self.size[::-1])[0].byte().cpu().numpy()
 
@@ -143,8 +157,7 @@ def score_source_terms(study: Study, schedule: Schedule) -> None:
 
 
 def score_target_terms(study: Study, schedule: Schedule, rows: list[str]) -> None:
-    extraction = Extraction(study.source, study.views(DEFAULTS), study.latitudes, DEFAULTS)
-    log, _ = label_in_time(study.log, extraction, Schedule(), study.work / "knowledge", DEFAULTS.labelling)
+    log = study.knowledge
     for row in rows:
         name, settings = f"{row}, seed {schedule.seed}", DEFAULTS.changed(TARGET_ROWS[row])
         adaptation = Adaptation(study.source, log, settings, schedule.steps)
@@ -171,6 +184,8 @@ def main() -> None:
     study.print_row("the source on the whole input", study.erp_masks(study.source))
     if args.part == "labels":
         score_labels(study)
+    elif args.part == "source":
+        study.print_row("strips", study.strip_masks(study.source, DEFAULTS))
     for seed in args.seeds:
         if args.part == "source":
             score_source_terms(study, Schedule(args.steps, seed=seed))

@@ -161,7 +161,7 @@ def test_a_later_round_goes_on_from_the_parent_and_learns_from_the_original(sour
     settings = DEFAULTS.changed({"most_zoom": 1, "whitened_source_rate": 0})
     adapted = settings.adapt(inputs, None, Schedule(steps=3))
     assert_close(source.state_dict(), before, rtol=0, atol=0)
-    assert 0 < relative_error(adapted.classifier[1].conv.weight, parent.classifier[1].conv.weight) < 0.1
+    assert 0 < relative_error(*(model.classifier[1].conv.weight.detach() for model in (adapted, parent))) < 0.1
     extraction, _ = stages(source, FRAMES, SIZE, FOV, tmp_path / "expected", most_zoom=1)
     assert (np.load(tmp_path / "knowledge/0/ffp.npy") == extraction(frames.by_variety()[0])["ffp"]).mean() > 0.99
 
