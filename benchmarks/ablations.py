@@ -36,8 +36,8 @@ ROWS = {
     **TABLE_5,
     **{name: settings for name, settings in TABLE_4.items() if settings != PAPER},
     "plain self-training": TABLE_5["self-training"].changed({"cross_source": False, "cross_target": False}),
-    "random pairs": PAPER.changed({"pairs": {"by_ssim": False}}),
-    "no shape rules": PAPER.changed({"pairs": {"shape_rules": False}}),
+    "random pairs": PAPER.changed({"student_pairs": {"by_ssim": False}}),
+    "no shape rules": PAPER.changed({"student_pairs": {"shape_rules": False}}),
     "printed weights": PAPER.changed({"target_weight": 0.1, "adversarial_weight": 1}),
 }
 

@@ -14,7 +14,7 @@ SMALLEST_JUDGED_MAP = 32
 def centroids(features: Tensor, soft_labels: Tensor) -> Prototypes:
     """Eq. 5: (B, C, H/4, W/4) features, by the class and the probability that p0, (B, K, H, W), gives each pixel."""
     weights = soft_labels * (soft_labels == soft_labels.amax(1, keepdim=True))
-    return pool(features, functional.adaptive_avg_pool2d(weights, features.shape[2:]))
+    return pool(features, functional.adaptive_avg_pool2d(weights, (features.shape[2], features.shape[3])))
 
 
 def moving_rate(momentum: float, share_of_run: Tensor) -> Tensor:

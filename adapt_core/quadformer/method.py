@@ -51,7 +51,7 @@ class QuadFormerSettings(WireMethodSettings):
     target_weight: NonNegativeFloat = 1  # beta 1, printed as 0.1
     adversarial_weight: NonNegativeFloat = 0.001  # beta 2, printed as 1
     denoising: bool = True
-    pairs: PairSettings = PairSettings()
+    pairs: PairSettings = PairSettings(faded=0, with_rendered_wires=0)  # these make a trained model mark too much
     segmentation_loss: Literal["warm-up", "cross-entropy"] = "warm-up"  # the paper prints cross-entropy
     prototype_momentum: Part = 0.9999
     network_momentum: Part = 0.999
@@ -68,6 +68,7 @@ class QuadFormerSettings(WireMethodSettings):
     crop: PixelsByDevice = PixelsByDevice(cpu=256, gpu=512)
     source_pictures: CountByDevice = CountByDevice(cpu=400, gpu=7000)
     # A student is warmed up first. It has nothing to forget, so it learns for longer, faster, and in all its layers.
+    student_pairs: PairSettings = PairSettings()
     student_steps: CountByDevice = CountByDevice(cpu=2400, gpu=10_000)
     student_rate: NumberByDevice = NumberByDevice(cpu=5e-4, gpu=6e-5)
     warm_up_share: Part = 0.5
@@ -78,7 +79,7 @@ class QuadFormerSettings(WireMethodSettings):
         return Schedule(steps.here, self.usual_minutes.here, seed)
 
     def for_student(self) -> "QuadFormerSettings":
-        return self.changed({"frozen_encoder": False, "rate": self.student_rate.model_dump()})
+        return self.model_copy(update={"frozen_encoder": False, "rate": self.student_rate, "pairs": self.student_pairs})
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
         assert teacher

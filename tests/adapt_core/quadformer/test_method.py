@@ -66,7 +66,7 @@ def test_correction_changes_the_warm_ups_labels(build):
 def test_no_wire_is_invented_in_a_log_where_the_warm_up_found_none(build):
     blind = responsive_model("segformer-b0")
     blind.decoder.classifier.bias.data[0] = 5
-    method = build(changed(PAPER, pairs={"with_rendered_wires": 0}), model=blind)
+    method = build(model=blind)
     assert not method.denoising
     assert not method.pseudo_labels(paired(method)).any()
 
