@@ -23,6 +23,8 @@ class WireFineTuningSettings(WhiteningSettings):
     least_warmup_steps: PositiveInt = 20  # a run shorter than this never reaches the full rate
     # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
     pull: Share = 0.003
+    # Of the change to the weights, unless it holds corrections. The last of the way costs other sites the most.
+    kept_share: Share = 0.6
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)  # each is a rendered crop and its logged ones
     probe_batches: PositiveInt = 4  # on which each layer's inputs are measured
     # Beside the log's 1: the original's answer on rendered scenes, and any rise of the margin on their background.
@@ -38,6 +40,7 @@ class WireFineTuning(Method):
     ) -> None:
         super().__init__()
         self.sampler, self.settings, self.batch_size = lessons, settings, settings.batch_size.here
+        self.kept_share = 1 if len(lessons.corrected) else settings.kept_share
         samples = (lessons(np.random.default_rng(seed)) for seed in range(settings.probe_batches))
         pictures = (np.concatenate([sample["images"], sample["rendered"][None]]) for sample in samples)
         probes = [channels_first(torch.tensor(batch, device=training_device())) for batch in pictures]
@@ -78,7 +81,11 @@ class WireFineTuning(Method):
         }
 
     def result(self) -> SegmentationModel:
-        return self.whitened.merged()
+        model, start = self.whitened.merged(), self.whitened.start.state_dict()
+        for name, weight in model.state_dict().items():
+            if weight.is_floating_point():
+                weight.lerp_(start[name], 1 - self.kept_share)
+        return model
 
 
 def _margin(logits: Tensor, images: Tensor) -> Tensor:
