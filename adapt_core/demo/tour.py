@@ -24,7 +24,6 @@ from panoseg.bundle import Bundle
 from panoseg.errors import PanosegError
 from panoseg.files.home import panoseg_home
 from panoseg.files.yaml_files import write_yaml
-from panoseg.files.yaml_files import write_yaml
 from panoseg.images.class_ids import WIRE_CLASSES
 from panoseg.labels.images import read_label
 from panoseg.nodes.probe import Probe

@@ -1,7 +1,6 @@
 """The method for a network that knows no class yet: an ImageNet encoder with a new decoder learns from the teacher."""
 
 from collections import defaultdict
-from functools import partial
 from typing import Any
 
 from pydantic import PositiveFloat
@@ -10,26 +9,19 @@ from torch import nn
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.segformer import SegFormer
 from adapt_core.panoramas.method import SelfTraining
-from adapt_core.panoramas.settings import RareClassSettings, SelfTrainingSettings, SoftLabelSettings
-from adapt_core.panoramas.soft_labels import label_frame
+from adapt_core.panoramas.settings import SelfTrainingSettings
+from adapt_core.panoramas.taught import TaughtMethod
 from adapt_core.training.labelled_log import LabelledLog
-from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
-from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
-from adapt_core.training.settings import CountByDevice, LabellingSettings, NumberByDevice
+from adapt_core.training.parts import TeacherSettings, TrainingInputs
+from adapt_core.training.settings import CountByDevice, NumberByDevice
 
 ENCODER = "stem.", "blocks.", "stages."  # how the names of its weights begin
 
 
-class NewNetwork(MethodSettings):
-    tasks = ("panorama",)
-    default_teacher = "probe"
-
+class NewNetwork(TaughtMethod):
     usual_steps: CountByDevice = CountByDevice(cpu=2000, gpu=10_000)
     usual_minutes: NumberByDevice = NumberByDevice(cpu=20, gpu=60)
-    labelling: LabellingSettings = LabellingSettings()
-    soft_labels: SoftLabelSettings = SoftLabelSettings()
-    rare_classes: RareClassSettings = RareClassSettings()
     # Its rate is the encoder's. The crops are large, since the encoder sees far.
     training: SelfTrainingSettings = SelfTrainingSettings(
         rate=1e-3,
@@ -43,10 +35,7 @@ class NewNetwork(MethodSettings):
     decoder_rate: PositiveFloat = 5e-3
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
-        assert teacher
-        built = teacher.build(inputs.original_model(), inputs)
-        labeller = partial(label_frame, built, self.soft_labels, inputs.input_size, inputs.body)
-        log, rest = label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
+        log, rest = self.labelled(inputs, teacher, schedule)
         method = NewNetworkTraining(inputs.student() or inputs.parent_model(), log, self)
         return train(method.optimised_with(self.optimiser), rest, inputs.folder / "training").requires_grad_(True)
 

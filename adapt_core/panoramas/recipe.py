@@ -1,36 +1,24 @@
 """The default method for panoramas: a teacher labels the log once, and the model that flies learns from it."""
 
-import time
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes
-from adapt_core.panoramas.settings import FineTuningSettings, RareClassSettings, SelfTrainingSettings, SoftLabelSettings
-from adapt_core.panoramas.soft_labels import label_frame
-from adapt_core.training.device import process_group
+from adapt_core.panoramas.settings import FineTuningSettings, SelfTrainingSettings
+from adapt_core.panoramas.taught import TaughtMethod
 from adapt_core.training.inference import as_teacher
 from adapt_core.training.labelled_log import LabelledLog
-from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
 from adapt_core.training.method import Method
-from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
+from adapt_core.training.parts import TeacherSettings, TrainingInputs
 from adapt_core.training.pixelwise import argmax_labels
-from adapt_core.training.settings import CountByDevice, LabellingSettings, NumberByDevice
-from panoseg.files.durable import replacing
+from adapt_core.training.settings import CountByDevice, NumberByDevice
 
 
-class Distillation(MethodSettings):
-    tasks = ("panorama",)
-    default_teacher = "probe"
-
-    labelling: LabellingSettings = LabellingSettings(time_share=0.3)
-    soft_labels: SoftLabelSettings = SoftLabelSettings()
-    rare_classes: RareClassSettings = RareClassSettings()
+class Distillation(TaughtMethod):
     self_training: SelfTrainingSettings = SelfTrainingSettings()
     fine_tuning: FineTuningSettings = FineTuningSettings()
     # The usual run. It is longer where the teacher magnifies more than usual: the input then has further to go.
@@ -50,16 +38,8 @@ class Distillation(MethodSettings):
         return replace(schedule, steps=min(self.usual_steps.here, round(steps * stretch)))
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
-        """The original teaches every round, so that one round's mistakes do not become the next one's labels."""
-        original, model = inputs.original_model(), inputs.student() or inputs.parent_model()
-        assert teacher
-        started = time.monotonic()
-        teach = teacher.build(original, inputs)
-        if schedule.minutes:  # building a teacher is part of the run, but leaves at least half of it
-            spent = agreed_minutes(inputs.folder, (time.monotonic() - started) / 60)
-            schedule = replace(schedule, minutes=max(schedule.minutes - spent, schedule.minutes / 2))
-        labeller = partial(label_frame, teach, self.soft_labels, inputs.input_size, inputs.body)
-        log, rest = label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
+        log, rest = self.labelled(inputs, teacher, schedule)
+        model = inputs.student() or inputs.parent_model()
 
         def trained(method: Method, part: Schedule, stage: str) -> SegmentationModel:
             return train(method.optimised_with(self.optimiser), part, inputs.folder / stage, stage)
@@ -76,13 +56,3 @@ class Distillation(MethodSettings):
         said = argmax_labels(as_teacher(model)(images).logits, soft_labels.shape[1:3])
         agreed = soft_labels.gather(3, said[..., None]).sum()
         return bool(agreed >= self.self_training.novice_agreement * soft_labels.sum())
-
-
-def agreed_minutes(folder: Path, minutes: float) -> float:
-    """What the first process measured in the first attempt, so that all processes and a resume keep one schedule."""
-    note = folder / "teacher-minutes"
-    with process_group().main_process_first():
-        if not note.exists():
-            with replacing(note) as draft:
-                draft.write_text(str(minutes))
-    return float(note.read_text())

@@ -1,0 +1,51 @@
+"""What the methods that learn from a panorama teacher share: having it label the log."""
+
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from adapt_core.panoramas.settings import RareClassSettings, SoftLabelSettings
+from adapt_core.panoramas.soft_labels import label_frame
+from adapt_core.training.device import process_group
+from adapt_core.training.labelled_log import LabelledLog
+from adapt_core.training.labelling import label_in_time
+from adapt_core.training.loop import Schedule
+from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
+from adapt_core.training.settings import LabellingSettings
+from panoseg.files.durable import replacing
+
+
+class TaughtMethod(MethodSettings):
+    tasks = ("panorama",)
+    default_teacher = "probe"
+
+    labelling: LabellingSettings = LabellingSettings()
+    soft_labels: SoftLabelSettings = SoftLabelSettings()
+    rare_classes: RareClassSettings = RareClassSettings()
+
+    def labelled(
+        self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule
+    ) -> tuple[LabelledLog, Schedule]:
+        """The labelled frames, and what is left of the schedule.
+
+        The original teaches every round, so that one round's mistakes do not become the next one's labels.
+        """
+        assert teacher
+        started = time.monotonic()
+        teach = teacher.build(inputs.original_model(), inputs)
+        if schedule.minutes:  # building a teacher is part of the run, but leaves at least half of it
+            spent = agreed_minutes(inputs.folder, (time.monotonic() - started) / 60)
+            schedule = replace(schedule, minutes=max(schedule.minutes - spent, schedule.minutes / 2))
+        labeller = partial(label_frame, teach, self.soft_labels, inputs.input_size, inputs.body)
+        return label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
+
+
+def agreed_minutes(folder: Path, minutes: float) -> float:
+    """What the first process measured in the first attempt, so that all processes and a resume keep one schedule."""
+    note = folder / "teacher-minutes"
+    with process_group().main_process_first():
+        if not note.exists():
+            with replacing(note) as draft:
+                draft.write_text(str(minutes))
+    return float(note.read_text())
