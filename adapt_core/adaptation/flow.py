@@ -132,7 +132,7 @@ def export_and_judge(
             levelled_camera,
             folder,
             teacher=teacher,
-            doubted=corrections.doubted if corrections and corrections.refutes else None,
+            refuted=corrections.refuted if corrections and corrections.refutes else None,
             seen=inputs.frames,
             check_set=check_set,
             others=others,

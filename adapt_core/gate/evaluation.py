@@ -11,7 +11,7 @@ from adapt_core.data.people import PEOPLE
 from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
-from adapt_core.gate.refuted import Doubted, around_wires, without_doubted
+from adapt_core.gate.refuted import Refuted, around_wires, without_refuted
 from adapt_core.gate.sufficiency import (
     missing_panorama_evidence,
     missing_teacher_evidence,
@@ -62,10 +62,10 @@ class Evaluation(ABC):
         seen: Sequence[np.ndarray],
         camera: Camera,
         cache: Path,
-        doubted: Doubted | None = None,
+        refuted: Refuted | None = None,
     ) -> None:
         self.usable, self._camera, self._seen = UsableFrames(), camera, seen
-        self._manifest, self._teacher, self._doubted = new, teacher, doubted
+        self._manifest, self._teacher, self._refuted = new, teacher, refuted
         self._geometry = camera.geometry(self._manifest.head)
         kept_back = evenly_spaced(len(held_out), MOST_HELD_OUT)
         self._taken = self._chosen(seen, MOST_SCENES - len(kept_back))
@@ -147,7 +147,7 @@ class WireEvaluation(Evaluation):
 
     def _gather(self, bundles: Mapping[str, Bundle], frames: Iterator[tuple[np.ndarray, bool]], cache: Path) -> None:
         logged = [self._scene(rgb, flag) for rgb, flag in frames]
-        rendered = list(_rendered_scenes(Camera().geometry(self._manifest.head), wires_only=bool(self._doubted)))
+        rendered = list(_rendered_scenes(Camera().geometry(self._manifest.head), wires_only=bool(self._refuted)))
         self.baselines = {}
         for name, bundle in bundles.items():
             with Segmenter(bundle, cache=cache) as segmenter:
@@ -159,7 +159,7 @@ class WireEvaluation(Evaluation):
 
     def _scene(self, rgb: np.ndarray, held_out: bool) -> WireScene:
         scene = wire_scene(rgb, self._geometry, held_out)
-        return without_doubted(scene, self._doubted) if self._doubted else scene
+        return without_refuted(scene, self._refuted) if self._refuted else scene
 
     def _add_wire_scenes(self, segmenter: Segmenter, scenes: list[WireScene], found: list[BaselineMasks]) -> None:
         """A long flight may pass wires only now and then, and frames that are evenly spread then miss them."""

@@ -9,11 +9,11 @@ import numpy as np
 from adapt_core.gate.evidence import WireScene, near
 from panoseg.images.arrays import size_of
 
-Doubted = Callable[[np.ndarray], np.ndarray]  # from a levelled frame to a mask of any size: the marks that may go
+Refuted = Callable[[np.ndarray], np.ndarray]  # from a levelled frame to a mask of any size: the marks that may go
 
 
-def without_doubted(scene: WireScene, doubted: Doubted) -> WireScene:
-    marks = cv2.resize(doubted(scene.frame).view(np.uint8), size_of(scene.rgb), interpolation=cv2.INTER_NEAREST)
+def without_refuted(scene: WireScene, refuted: Refuted) -> WireScene:
+    marks = cv2.resize(refuted(scene.frame).view(np.uint8), size_of(scene.rgb), interpolation=cv2.INTER_NEAREST)
     return replace(scene, weights=scene.weights * (marks == 0))
 
 

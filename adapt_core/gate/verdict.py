@@ -12,7 +12,7 @@ import numpy as np
 from adapt_core.gate.check_set import CheckSet, Scores, labelled_verdict
 from adapt_core.gate.evaluation import EVALUATIONS
 from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, candidate_masks
-from adapt_core.gate.refuted import Doubted
+from adapt_core.gate.refuted import Refuted
 from adapt_core.gate.report import CANDIDATE, BaselineComparison, write_report
 from adapt_core.gate.sufficiency import too_few_frames
 from adapt_core.gate.vetoes import Case, Measurement, widths_kept, wires_kept
@@ -37,7 +37,7 @@ def judge(
     report: Path,
     *,
     teacher: Teacher | None = None,
-    doubted: Doubted | None = None,
+    refuted: Refuted | None = None,
     seen: Sequence[np.ndarray] = (),
     check_set: CheckSet | None = None,
     others: Mapping[str, Bundle] | None = None,
@@ -48,7 +48,7 @@ def judge(
     Frames are in `camera`'s own pixels, so stitched already. Levelled ones come with the `levelled_camera`.
     Panoramas need a `teacher` that answers in the candidate's classes. `running` and `original` may then have other
     classes, or be None.
-    `doubted` gives the marks that a wire model may drop, because a person refuted them or their like.
+    `refuted` gives the marks that a wire model may drop, because a person refuted them.
     `seen` are the frames of training. They add evidence on what is too rare for a few frames, such as people.
     `others` are further models that the candidate would replace, each under the name to report it by.
     `cache` keeps the engines for later use; without one they are thrown away.
@@ -60,7 +60,7 @@ def judge(
         camera,
         new=candidate.manifest,
         teacher=teacher,
-        doubted=doubted,
+        refuted=refuted,
         seen=seen,
         check_set=check_set,
         others=others,
@@ -84,7 +84,7 @@ class Gate:
         *,
         new: Manifest | None = None,
         teacher: Teacher | None = None,
-        doubted: Doubted | None = None,
+        refuted: Refuted | None = None,
         seen: Sequence[np.ndarray] = (),
         check_set: CheckSet | None = None,
         others: Mapping[str, Bundle] | None = None,
@@ -106,7 +106,7 @@ class Gate:
         self._scores: dict[str, Scores] = {}
         self._cache = cache
         with self._engine_cache() as cache:
-            self._evaluation = evaluation(new, baselines, teacher, frames, seen, camera, cache, doubted)
+            self._evaluation = evaluation(new, baselines, teacher, frames, seen, camera, cache, refuted)
             if check_set:
                 for name, bundle in replaced.items():
                     if self._comparable(bundle):

@@ -44,10 +44,12 @@ class Corrections:
             unknown = unknown | grown(alike, BORDER * fineness(found))
         return Correction(wire, background, unknown & ~wire & ~background)
 
-    def doubted(self, rgb: np.ndarray) -> np.ndarray:
-        """The marks that a new model may drop: those that were refuted, and their like."""
-        correction = self.of(rgb, found := self.found(rgb))
-        return grown(found > MARKED, BORDER * fineness(found)) & (correction.background | correction.unknown)
+    def refuted(self, rgb: np.ndarray) -> np.ndarray:
+        """The marks that a new model may drop. Their like stay protected, since real wires are among those."""
+        if not (frame := self._by_picture.get(_checksum(rgb))):
+            return np.zeros((1, 1), bool)
+        found = self.found(rgb)
+        return grown(found > MARKED, BORDER * fineness(found)) & self._labels.read(frame, found).background
 
     @property
     def refutes(self) -> bool:
@@ -55,11 +57,11 @@ class Corrections:
 
     @cached_property
     def _likeness(self) -> Likeness | None:
-        examples = filter(lambda pair: pair[1].any(), map(self._refuted, self.frames))
+        examples = filter(lambda pair: pair[1].any(), map(self._example, self.frames))
         refuted = list(islice(examples, MOST_EXAMPLE_FRAMES))
         return Likeness(self._original, refuted) if refuted else None
 
-    def _refuted(self, frame: LabelledFrame) -> tuple[np.ndarray, np.ndarray]:
+    def _example(self, frame: LabelledFrame) -> tuple[np.ndarray, np.ndarray]:
         """Without the fringes of wires that were drawn a little narrower than they were found."""
         correction = self._labels.read(frame, found := self.found(rgb := frame.rgb))
         return rgb, (found > 0.5) & correction.background & ~grown(correction.wire, 2 * BORDER * fineness(found))

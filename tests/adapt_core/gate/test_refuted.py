@@ -35,12 +35,12 @@ def losses(verdict):
 
 def test_only_refuted_marks_may_go(tmp_path):
     assert "kept/wires" in losses(verdict_on("no yellow", (YELLOW, WHITE), tmp_path / "a"))
-    verdict = verdict_on("no yellow", (YELLOW, WHITE), tmp_path / "b", doubted=yellow)
+    verdict = verdict_on("no yellow", (YELLOW, WHITE), tmp_path / "b", refuted=yellow)
     assert not losses(verdict) and verdict.measures["running/kept/wires"] == pytest.approx(1)
-    assert "kept/wires" in losses(verdict_on("nothing", (YELLOW, WHITE), tmp_path / "c", doubted=yellow))
+    assert "kept/wires" in losses(verdict_on("nothing", (YELLOW, WHITE), tmp_path / "c", refuted=yellow))
 
 
 def test_where_every_mark_is_refuted_nothing_shows_that_real_wires_are_kept(tmp_path):
-    verdict = verdict_on("no yellow", (YELLOW,), tmp_path, doubted=yellow)
+    verdict = verdict_on("no yellow", (YELLOW,), tmp_path, refuted=yellow)
     assert verdict.decision != "promote"
     assert not {"running/kept/wires", "running/response"} & set(verdict.measures)

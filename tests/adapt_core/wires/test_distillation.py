@@ -102,8 +102,11 @@ def test_a_refuted_mark_puts_its_like_in_doubt_and_no_other(inputs_for):
     other = lines(20)
     other[90:95] = 200
     assert belief(ColourRule(2), (200, 200, 200))[1] > 0.5
-    doubted = Corrections(inputs_for(lines, 2, Mark("not a wire", ((50, 31),)))).doubted(other)
+    corrections = Corrections(inputs_for(lines, 2, Mark("not a wire", ((50, 31),))))
+    doubted = corrections.of(other, corrections.found(other)).unknown
     assert doubted[48:53].all() and not doubted[70:].any()
+    assert not corrections.refuted(other).any()
+    assert corrections.refuted(corrections.frames[0].rgb)[31, 50]
 
 
 def test_a_drawn_wire_is_learnt(inputs_for):
