@@ -7,12 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from adapt_core.adaptation.options import RunOptions
-from adapt_core.arguments import add_schedule_arguments
+from adapt_core.arguments import add_recording_arguments, add_schedule_arguments
 from adapt_core.recipes import RECIPES
 from export.arguments import parse_name, parse_size
 from panoseg.cli.once import Once
 from panoseg.errors import one_line_errors
-from panoseg.heads import TASKS
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -20,21 +19,11 @@ def make_parser() -> argparse.ArgumentParser:
         prog="python -m adapt_core.run",
         description="Adapt a model to unlabelled frames. Run the same command again to resume an interrupted run.",
     )
+    add_recording_arguments(parser)
     add = parser.add_argument
-    add(
-        "--logged-bag",
-        nargs="*",
-        type=Path,
-        required=True,
-        metavar="PATH",
-        help="logs, bags, image folders or videos; with none, the last flight of each of a robot's cameras",
-    )
     add_once = partial(add, action=Once)
     add_once("--robot", metavar="NAME", help="whose last flight; default: that of --deploy, else the one pulled last")
     add_once("--camera-name", metavar="NAME", help="the one camera to adapt and deploy for; default: each log's own")
-    add("--task", choices=TASKS, help="default: the log's, or the model's")
-    add("--topic", help="the image topic, if a bag has several")
-    add("--camera", type=Path, metavar="YAML", help="default: the log's camera file")
     add("--model", help="where to start; default: the model in the log, else in the store, else the task's default")
     add("--student", metavar="MODEL", help="train this model or architecture instead, with --model as its teacher")
     add(

@@ -4,11 +4,10 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from adapt_core.arguments import at_least
+from adapt_core.arguments import add_recording_arguments, at_least
 from adapt_core.label.options import DEFAULT_FRAMES, LabelOptions
 from panoseg.cli.once import Once
 from panoseg.errors import one_line_errors
-from panoseg.heads import TASKS
 
 
 def parse_options(arguments: list[str] | None) -> LabelOptions:
@@ -16,21 +15,11 @@ def parse_options(arguments: list[str] | None) -> LabelOptions:
         prog="python -m adapt_core.label",
         description="Open a page on which to label a log with clicks, for `python -m adapt_core.run --labels`.",
     )
+    add_recording_arguments(parser)
     add = parser.add_argument
-    add(
-        "--logged-bag",
-        nargs="*",
-        type=Path,
-        required=True,
-        metavar="PATH",
-        help="logs, bags, image folders or videos; with none, the last flight of each of a robot's cameras",
-    )
     add_once = partial(add, action=Once)
     add_once("--robot", metavar="NAME", help="whose last flight; default: the one pulled last")
     add_once("--camera-name", metavar="NAME", help="the one camera to label; default: a page for each")
-    add("--task", choices=TASKS, help="default: the log's, or the model's")
-    add("--topic", help="the image topic, if a bag has several")
-    add("--camera", type=Path, metavar="YAML", help="default: the log's camera file")
     add("--model", help="the model to correct; default: the one in the log, else in the store, else the task's default")
     add("--classes", type=Path, metavar="YAML", help="your own classes; they can also be typed on the page")
     add("--labels", type=Path, metavar="DIR", help="where clicks are kept; default: in PANOSEG_HOME/labels")
