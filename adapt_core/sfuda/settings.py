@@ -21,10 +21,10 @@ class Hyperparameters(Settings):
     losses: tuple[Loss, ...] = Field(default=ALL, min_length=1)
     gamma: NonNegativeFloat = 0.1  # the weight of L_cda
     # Printed: 1 for both. Then L_un, L_ppa and L_bns each pull harder than L_sup.
-    prototype_weight: NonNegativeFloat = 0.1
+    prototype_weight: NonNegativeFloat = 0.03
     bns_weight: NonNegativeFloat = 0.02
     # In L_sup, a class's weight is its area to minus this power. Printed: 0, with which poles and signs fade.
-    balance: NonNegativeFloat = 0.6
+    balance: NonNegativeFloat = 0.75
     smallest_area: Part = 0.002  # of a class, for its weight
 
     # The source's views are cut from the logged frame at this size, but never smaller than the input, nor over
@@ -45,7 +45,7 @@ class Hyperparameters(Settings):
     highest_rate: PositiveFloat = 3e-4
     weight_decay: NonNegativeFloat = 1e-4
     # In place of those, for a trained network with BatchNorm throughout: see adapt_core.training.whitening.
-    whitened_rate: PositiveFloat = 8e-3
+    whitened_rate: PositiveFloat = 1.2e-2
     whitened_pull: Share = 0.001
     recalibration_frames: PositiveInt = 4
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)
