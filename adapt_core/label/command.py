@@ -18,7 +18,8 @@ def label(options: LabelOptions) -> None:
     pages = plan_pages(options)
     with serving(pages, options.port) as url:
         with suppress(KeyboardInterrupt):
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            for ending in (signal.SIGINT, signal.SIGTERM):  # a shell's background job starts with SIGINT ignored
+                signal.signal(ending, signal.default_int_handler)
             for page in pages:
                 say(f"Clicks and answers for the camera {page.job.camera_name} are kept in {page.folder.path}")
             say(f"The page is at {url}\nPress Ctrl-C here when you have finished.")
