@@ -106,7 +106,7 @@ def test_an_interrupted_run_resumes_and_no_other_takes_its_checkpoint(source, dr
     stop_at = None
     other, resumed, whole = weights(1), weights(0), weights(0)
     assert other[0] != resumed[0] == whole[0]
-    assert (other[1], resumed[1], whole[1]) == (4, 2, 4)
+    assert (other[1], resumed[1], whole[1]) == (10, 8, 10)
 
 
 def test_blind_and_frozen_frames_are_left_out_and_counted(source, tmp_path, capsys):
