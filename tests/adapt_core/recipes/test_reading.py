@@ -32,7 +32,7 @@ def test_a_file_from_windows_changes_only_what_it_names(read):
     method = read("\ufeffmethod:\r\n  fine_tuning:  # slower\r\n    rate: 1e-4\r\n    batch_size: 2\r\n").method
     stage, usual = method.fine_tuning, read_recipe("default", "panorama").method.fine_tuning
     assert (stage.rate, stage.batch_size.cpu, stage.batch_size.gpu) == (1e-4, 2, 2)
-    assert (stage.pull, stage.balance) == (usual.pull, usual.balance) == (0.002, 0.45)
+    assert (stage.pull, stage.balance) == (usual.pull, usual.balance) == (0.001, 0.4)
 
 
 def test_a_limit_on_the_command_line_replaces_both_of_the_files(read):
@@ -54,7 +54,7 @@ def test_a_limit_on_the_command_line_replaces_both_of_the_files(read):
         ("method: {fine_tuning: 3}", "method.fine_tuning is 3"),
         ("schedule: {steps: true}", "schedule.steps is True"),
         ("schedule: 100", "indented"),
-        ("teacher: oracle", "no teacher 'oracle'; the teachers are multi-view"),
+        ("teacher: oracle", "no teacher 'oracle'; the teachers are probe, multi-view"),
         ("teacher: pyramid", "is for powerline, not panorama"),
         ("{method: 360sfuda, teacher: multi-view}", "makes its own labels"),
         ("method:\n\tname: 360sfuda", "line 2"),
