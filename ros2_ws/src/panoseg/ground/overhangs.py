@@ -6,7 +6,7 @@ from panoseg.ground.plane import GroundPlane, Samples
 
 WHEEL_M = 0.55  # the length of a wheel that shows below a vehicle's body
 # Shares of the clearance's effect: the least step at a wheel's edge, and what a wheel keeps, as it juts out.
-WHEEL_EDGE, WHEEL_KEEPS = 0.5, 0.2
+WHEEL_EDGE, WHEEL_KEEPS = 0.6, 0.1
 FEET_TO_SHOULDER_M, FEET_TO_CHEST_M = 0.5, 0.15  # sideways, and towards the camera
 BODY_HEIGHTS_M = (0.6, 1.2)
 
