@@ -8,8 +8,8 @@ from panoseg.heads import Task
 
 
 @dataclass(frozen=True)
-class RunOptions:
-    """Of `python -m adapt_core.run`."""
+class InputOptions:
+    """The frames, the model and the labels, which `run` and `label` are given alike."""
 
     logged_bag: Sequence[Path] = ()  # none for the last flight of each camera
     robot: str | None = None
@@ -18,6 +18,14 @@ class RunOptions:
     topic: str | None = None
     camera: Path | None = None
     model: str | None = None
+    labels: Path | None = None
+    classes: Path | None = None
+
+
+@dataclass(frozen=True)
+class RunOptions(InputOptions):
+    """Of `python -m adapt_core.run`."""
+
     student: str | None = None
     input_size: tuple[int, int] | None = None
     recipe: str = "default"
@@ -27,8 +35,6 @@ class RunOptions:
     backgrounds: Path | None = None
     source: Path | None = None
     check_set: Sequence[Path] | None = None  # the frames and their labels
-    labels: Path | None = None
-    classes: Path | None = None
     name: str | None = None
     out: Path | None = None
     deploy: str | None = None  # empty for this machine's store

@@ -1,6 +1,5 @@
 """A teacher that has learnt from a person's labels."""
 
-import hashlib
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +9,7 @@ from torch.nn import functional
 
 from adapt_core.clicks.annotations import Annotations
 from adapt_core.clicks.probe import fit_clicks
+from adapt_core.data.frames import pixel_checksum
 from adapt_core.foundation.features import PatchFeatures, sample
 from adapt_core.foundation.probe import Probe, fit_probe
 from adapt_core.models.base import resize
@@ -45,7 +45,7 @@ class ClickTeacher:
                 sample(maps, torch.rand(SCENE_POINTS // len(annotations.frames) + 1, 2, generator=generator))
             )
             if annotations.has_regions(frame):
-                self._drawn[_checksum(rgb)] = frame
+                self._drawn[pixel_checksum(rgb)] = frame
         at_clicks, labels, said = map(torch.cat, zip(*rows, strict=True))
         self.probe = self.robot_probe = None
         if (scene := labels != annotations.classes.robot).any():
@@ -64,7 +64,7 @@ class ClickTeacher:
         _, count, height, width = probability.shape
         if self.robot_probe:
             probability = probability * (1 - self.robot(rgb, (width, height))).clamp(min=LEAST_SCENE)
-        if not self._drawn or not (frame := self._drawn.get(_checksum(rgb))):
+        if not self._drawn or not (frame := self._drawn.get(pixel_checksum(rgb))):
             return probability
         regions = torch.from_numpy(self.annotations.regions(frame, (width, height))).to(probability.device).long()
         drawn = functional.one_hot(regions.clamp(max=count - 1), count).permute(2, 0, 1)
@@ -88,7 +88,3 @@ def _robot_probe(robot: Tensor, scene: Tensor, anywhere: Tensor) -> Probe:
     weights = torch.ones(len(labels), device=robot.device)
     weights[: len(parts[0])] = len(robot) / len(parts[0])
     return fit_probe(torch.cat(parts), labels, 2, weights)
-
-
-def _checksum(rgb: np.ndarray) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(rgb).data).digest()

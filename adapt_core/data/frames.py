@@ -1,5 +1,6 @@
 """Frames kept on disk and decoded on demand, so that memory does not grow with a log."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -57,6 +58,11 @@ class FrameSet(Sequence[np.ndarray]):
             return Variety([], 0)
         with ThreadPoolExecutor(max(1, cv2.getNumThreads())) as pool:
             return varied_order(np.stack(list(pool.map(_signature_of, self.paths))))
+
+
+def pixel_checksum(rgb: np.ndarray) -> bytes:
+    """Tells a frame again where only its pixels are passed on."""
+    return hashlib.sha256(np.ascontiguousarray(rgb).data).digest()
 
 
 def _signature_of(path: Path) -> np.ndarray:

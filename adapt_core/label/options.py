@@ -1,25 +1,14 @@
 """What `python -m adapt_core.label` was asked to do. Its `--help` explains each field."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from panoseg.heads import Task
+from adapt_core.adaptation.options import InputOptions
 
 DEFAULT_FRAMES = 24
 
 
 @dataclass(frozen=True)
-class LabelOptions:
-    logged_bag: Sequence[Path] = ()  # none for the last flight of each camera
-    robot: str | None = None
-    camera_name: str | None = None
-    task: Task | None = None
-    topic: str | None = None
-    camera: Path | None = None
-    model: str | None = None
-    classes: Path | None = None
-    labels: Path | None = None
+class LabelOptions(InputOptions):
     against: str | None = None
     frames: int = DEFAULT_FRAMES
     port: int = 0

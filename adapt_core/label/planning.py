@@ -8,7 +8,7 @@ from pathlib import Path
 
 from adapt_core.adaptation.checks import check_jobs
 from adapt_core.adaptation.job import Job, plan_jobs
-from adapt_core.adaptation.options import RunOptions
+from adapt_core.adaptation.options import InputOptions, RunOptions
 from adapt_core.clicks.folder import LabelFolder
 from adapt_core.label.class_page import ClassPage
 from adapt_core.label.comparison_page import ComparisonPage
@@ -27,7 +27,7 @@ def plan_pages(options: LabelOptions) -> list[Page]:
     if against and not options.model:
         options = replace(options, task=options.task or against.manifest.task)
     # The frames and the model are those that `run` would take. The labels need not exist yet.
-    shared = {field.name for field in fields(RunOptions)} & set(vars(options)) - {"labels", "classes"}
+    shared = {field.name for field in fields(InputOptions)} - {"labels", "classes"}
     jobs = plan_jobs(RunOptions(**{name: getattr(options, name) for name in shared}))
     check_jobs(jobs)
     if options.model:

@@ -1,11 +1,11 @@
 """A person's corrections, applied to their own frames and carried over to the rest of the log."""
 
-import hashlib
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
+from adapt_core.data.frames import pixel_checksum
 from adapt_core.data.marks import LabelledFrame
 from adapt_core.training.parts import TrainingInputs
 from adapt_core.wires.drawn import BORDER, Correction, WireLabels
@@ -28,7 +28,7 @@ class Corrections:
         is_adapted = inputs.parent.manifest.id != inputs.original.manifest.id
         models = [self._original, inputs.parent_model()] if is_adapted else [self._original]
         self._models = [AS_IN_FLIGHT.build(model) for model in models]
-        self._by_picture = {_checksum(frame.rgb): frame for frame in self.frames}
+        self._by_picture = {pixel_checksum(frame.rgb): frame for frame in self.frames}
 
     def found(self, rgb: np.ndarray) -> np.ndarray:
         """The probability of wire before this run."""
@@ -37,7 +37,7 @@ class Corrections:
     def of(self, rgb: np.ndarray, found: np.ndarray) -> Correction:
         """What the frame's own labels say, if it has any. Marks that look like refuted ones are unknown."""
         wire, background, unknown = np.zeros((3, *found.shape), bool)
-        if frame := self._by_picture.get(_checksum(rgb)):
+        if frame := self._by_picture.get(pixel_checksum(rgb)):
             wire, background, unknown = self._labels.read(frame, found)
         if likeness := self._likeness:
             alike = likeness(rgb, (found > MARKED) & ~wire & ~background) > DOUBTFUL
@@ -46,7 +46,7 @@ class Corrections:
 
     def refuted(self, rgb: np.ndarray) -> np.ndarray:
         """The marks that a new model may drop. Their like stay protected, since real wires are among those."""
-        if not (frame := self._by_picture.get(_checksum(rgb))):
+        if not (frame := self._by_picture.get(pixel_checksum(rgb))):
             return np.zeros((1, 1), bool)
         found = self.found(rgb)
         return grown(found > MARKED, BORDER * fineness(found)) & self._labels.read(frame, found).background
@@ -65,7 +65,3 @@ class Corrections:
         """Without the fringes of wires that were drawn a little narrower than they were found."""
         correction = self._labels.read(frame, found := self.found(rgb := frame.rgb))
         return rgb, (found > 0.5) & correction.background & ~grown(correction.wire, 2 * BORDER * fineness(found))
-
-
-def _checksum(rgb: np.ndarray) -> bytes:
-    return hashlib.sha256(rgb.tobytes()).digest()
