@@ -1,9 +1,11 @@
 """Segmenter against the stock pipelines, interleaved in one process, on real panoramas. See docs/results.md.
 
-PANOSEG_DATA=DIR python -m benchmarks.speed [--only CASE...] [--repeats N]
+PANOSEG_DATA=DIR python -m benchmarks.speed [--only CASE...] [--repeats N] [--adapted BUNDLE...]
 
 Every contender has the same threads and frames, and gives a mask and confidence of the frame's size. It is within
 limits if its masks pass an engine's reference check. The floor is the time of the network's arithmetic alone.
+An adapted model sees its poles squeezed, and is checked against its own float network, which sees them so too. Where
+--adapted has no bundle of that size, the default recipe first makes one from street360/log, which takes minutes.
 SegFormer has random weights, whose nearly tied logits make reduced precision harder to pass.
 """
 
@@ -24,24 +26,31 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from adapt_core.adaptation.flow import adapt
+from adapt_core.adaptation.job import plan_jobs
+from adapt_core.adaptation.options import RunOptions
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model
 from adapt_core.models.mit import HEADS
 from adapt_core.models.segformer import VARIANTS
 from benchmarks import speed_peers as peers
 from benchmarks.speed_start import starters
-from export.bundle import export_bundle
+from export.bundle import export_bundle, float_mask
 from export.rewrites import rewritten
+from panoseg.bundle import Bundle
 from panoseg.engines.agreement import disagreement
 from panoseg.engines.backends import open_backend
 from panoseg.engines.base import Backend
 from panoseg.engines.cpu import usable_cores
 from panoseg.errors import one_line_errors
-from panoseg.images.arrays import Size
+from panoseg.images.arrays import Result, Size, size_of
 from panoseg.images.class_ids import CITYSCAPES_CLASSES
+from panoseg.images.scaling import laid_out, scale_result
+from panoseg.images.squeeze import squeezed
 from panoseg.segmenter import Segmenter
 
 OURS = "panoseg"
+SOURCE = "models/efficientvit_seg_b0_cityscapes.pt"
 
 
 class Case(NamedTuple):
@@ -49,9 +58,12 @@ class Case(NamedTuple):
     input_size: Size
     frames: str
     repeats: int  # times --repeats: quick cases need more
+    is_adapted: bool = False
 
 
 CASES = {
+    "adapted-1024": Case("efficientvit-b0", (1024, 512), "street360", 5, is_adapted=True),
+    "adapted-2048": Case("efficientvit-b0", (2048, 1024), "street360", 2, is_adapted=True),
     "efficientvit-1024": Case("efficientvit-b0", (1024, 512), "street360", 5),
     "efficientvit-2048": Case("efficientvit-b0", (2048, 1024), "street360", 2),
     "segformer-b0": Case("segformer-b0", (2048, 400), "camvid_ring", 1),
@@ -70,6 +82,7 @@ def main() -> None:
         help=f"of {', '.join(CASES)}, start",
     )
     parser.add_argument("--repeats", type=int, default=3, help="rounds for the slowest cases (default: 3)")
+    parser.add_argument("--adapted", type=Bundle.open, nargs="+", default=[], metavar="BUNDLE")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--data", type=Path, default=os.environ.get("PANOSEG_DATA"), help="default: PANOSEG_DATA")
     parser.add_argument("--json", type=Path, help="also write the figures here")
@@ -113,9 +126,10 @@ def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Pat
 
     float_network = peers.pytorch(stock, "cuda" if on_gpu else "cpu")
     truth = [pipeline(float_network, size, frame).mask for frame in frames]
+    own_truth = [_float_mask(model, size, frame) for frame in frames] if case.is_adapted else truth
     rows = {}
     for name, found in masks.items():
-        pairs = [(truth[index], mask) for index, mask in found.items()]
+        pairs = [((own_truth if name == OURS else truth)[index], mask) for index, mask in found.items()]
         rows[name] = {"ms": times[name], "pixels_agree": 100 * float(np.mean([(a == b).mean() for a, b in pairs]))}
         rows[name]["within_limits"] = disagreement(pairs, segmenter.bundle.manifest) is None
     ours = rows.pop(OURS)
@@ -126,7 +140,9 @@ def measure(case: Case, args: argparse.Namespace, backend: Backend, scratch: Pat
         **rows,
         "speed-up over the fastest peer": min(row["ms"] for row in rows.values()) / ours["ms"],
         "speed-up over the fastest peer within limits": min(faithful) / ours["ms"] if faithful else None,
-        "arithmetic floor, ms": 1000 * _flops(model, size) / _peak_flops(segmenter.precision),
+        "arithmetic floor, ms": 1000
+        * _flops(model, segmenter.bundle.manifest.squeezed_size)
+        / _peak_flops(segmenter.precision),
     }
 
 
@@ -163,7 +179,7 @@ def fastest_backend(threads: int) -> Backend:
 
 def _models(case: Case, args: argparse.Namespace, scratch: Path) -> tuple[SegmentationModel, peers.Stock]:
     if case.model not in VARIANTS:
-        model = load_model(args.data / "models/efficientvit_seg_b0_cityscapes.pt")
+        model = load_model(_adapted(case, args).path if case.is_adapted else args.data / SOURCE)
         return model, peers.Stock(model)
     import transformers
 
@@ -182,9 +198,26 @@ def _models(case: Case, args: argparse.Namespace, scratch: Path) -> tuple[Segmen
     return load_model(scratch / "published"), peers.Stock(published)
 
 
+def _adapted(case: Case, args: argparse.Namespace) -> Bundle:
+    if not any(bundle.manifest.input_size == case.input_size for bundle in args.adapted):
+        options = RunOptions(
+            [args.data / case.frames / "log"], model=str(args.data / SOURCE), input_size=case.input_size
+        )
+        args.adapted.append(adapt(plan_jobs(options)[0]))
+    return next(bundle for bundle in args.adapted if bundle.manifest.input_size == case.input_size)
+
+
+def _float_mask(model: SegmentationModel, size: Size, rgb: np.ndarray) -> np.ndarray:
+    layout = squeezed(size, model.squeeze)
+    mask = float_mask(model, laid_out(rgb, layout), seamless=True)
+    return scale_result(Result(mask, mask), size_of(rgb), layout.cuts).mask
+
+
 def _segmenter(
     case: Case, model: SegmentationModel, args: argparse.Namespace, backend: Backend, scratch: Path
 ) -> Segmenter:
+    if case.is_adapted:
+        return Segmenter(_adapted(case, args), backend, cache=scratch / "cache")
     frames = _frames(args.data / case.frames / "log", 3)
     # The stock pipelines have a seam, and are checked against this bundle's masks.
     bundle = export_bundle(

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,15 +80,18 @@ def export_bundle(
             "tile_scale": _tile_scale(model, input_size),
             "stride": _stride(model),
             "seamless": seamless,
+            "squeeze": model.squeeze,
             "parent_id": parent and parent.id,
             "root_id": parent and parent.root_id,
             "adapted": adapted,
             "name": name or f"{model.architecture}{'-adapted' * adapted}",
             "provenance": provenance,
         }
-        references = choose_references(lambda rgb: float_mask(model, rgb, seamless), frames, task, input_size)
+        references = choose_references(
+            partial(float_mask, model, seamless=seamless), frames, task, input_size, model.squeeze
+        )
         unmeasured = seal(draft, references, **fields)
-        if (usual := head.usual_input(unmeasured.manifest)) != input_size:
+        if (usual := head.usual_input(unmeasured.manifest)) != unmeasured.manifest.squeezed_size:
             mask = float_mask(model, repeated(references[0][0], usual), seamless)
             (draft / FULL_SIZE_MASK).write_bytes(cv2.imencode(".png", mask)[1].tobytes())
         bundle = seal(draft, references, fp32_nodes=measured_fp32_nodes(unmeasured), **fields)

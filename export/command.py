@@ -108,6 +108,6 @@ def _protect_adapted(out: Path, parent: Manifest | None) -> None:
 
 def _reference_candidates(options: ExportOptions, source: Bundle | None) -> list[np.ndarray]:
     if not options.frames:
-        return [rgb for rgb, _ in source.references()] if source else []
+        return source.reference_frames() if source else []
     first = islice(read_frames(options.frames, options.topic), max(FRAME_NUMBERS) + 1)
     return [frame.rgb for number, frame in enumerate(first) if number in FRAME_NUMBERS]

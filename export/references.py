@@ -7,7 +7,9 @@ import numpy as np
 from export.scenes import drawn_scenes
 from panoseg.frames.frame import evenly_spaced
 from panoseg.heads import Task, head_of
-from panoseg.images.arrays import Size
+from panoseg.images.arrays import Size, size_of
+from panoseg.images.scaling import laid_out
+from panoseg.images.squeeze import Squeeze, squeezed
 
 KEPT = 3
 CANDIDATES = 6
@@ -17,14 +19,23 @@ Pair = tuple[np.ndarray, np.ndarray]
 
 
 def choose_references(
-    label: Callable[[np.ndarray], np.ndarray], frames: Sequence[np.ndarray], task: Task, input_size: Size
+    label: Callable[[np.ndarray], np.ndarray],
+    frames: Sequence[np.ndarray],
+    task: Task,
+    input_size: Size,
+    squeeze: Squeeze = (),
 ) -> list[Pair]:
     """Pick among `frames`, or among drawn scenes when there are none or the model finds only one class in them."""
+
+    def labelled(rgb: np.ndarray) -> Pair:
+        seen = laid_out(rgb, squeezed(size_of(rgb), squeeze))
+        return seen, label(seen)
+
     picks = evenly_spaced(len(frames), CANDIDATES)
     inputs = (head_of(task).reference_input(frames[index], input_size) for index in picks)
-    candidates = [(rgb, label(rgb)) for rgb in inputs]
+    candidates = list(map(labelled, inputs))
     if np.count_nonzero(sum(_areas(mask) for _, mask in candidates) >= ENOUGH_PIXELS // 10) < 2:
-        candidates += [(rgb, label(rgb)) for rgb in drawn_scenes(task, input_size, KEPT)]
+        candidates += map(labelled, drawn_scenes(task, input_size, KEPT))
     chosen: list[Pair] = []
     shown = np.zeros(256)
     while candidates and len(chosen) < KEPT:

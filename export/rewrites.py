@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from adapt_core.models.base import SegmentationModel, resize
 from adapt_core.models.blocks import MBConv
-from adapt_core.models.efficientvit import LinearAttention
+from adapt_core.models.efficientvit import EfficientViTSeg, LinearAttention
 from adapt_core.models.mit import MixFfn
 from adapt_core.models.segformer import Decoder, SegFormer
 from export.wrapping import wrap
@@ -22,7 +22,7 @@ FP32_SCOPE = "keep_fp32"  # the graph's nodes carry the names of the modules tha
 def rewritten(model: SegmentationModel, seamless: bool) -> SegmentationModel:
     """A copy for export. The ONNX exporter itself folds each BatchNorm into the convolution before it."""
     model = copy.deepcopy(model).eval()
-    _normalise_before_transposing(model)
+    _normalise_before_transposing(model, seamless)
     name_fp32_parts(model)
     if isinstance(model, SegFormer):
         model.decoder = FoldedDecoder(model.decoder)  # type: ignore[assignment]
@@ -64,16 +64,18 @@ class _Function(nn.Module):
         self.forward = function
 
 
-def _normalise_before_transposing(model: SegmentationModel) -> None:
+def _normalise_before_transposing(model: SegmentationModel, seamless: bool) -> None:
     """The runtimes keep pixels interleaved, and would otherwise split the image into planes and join it again."""
     model.mean, model.deviation = model.mean.flatten().repeat(GRID), model.deviation.flatten().repeat(GRID)
+    is_stem_wrapped = seamless and isinstance(model, EfficientViTSeg | SegFormer)
+    stem = next(module for module in model.modules() if isinstance(module, nn.Conv2d))
+    columns = _take_side_padding(stem) if is_stem_wrapped else 0
 
     def normalise(images: Tensor) -> Tensor:
         pixels = images.permute(0, 2, 3, 1)  # undoes the graph's own transpose, and the exporter drops both
         runs = pixels.reshape(-1, 3 * GRID)  # long enough for vector instructions
-        return (
-            ((runs - model.mean) / model.deviation).reshape(1, pixels.shape[1], pixels.shape[2], 3).permute(0, 3, 1, 2)
-        )
+        pixels = ((runs - model.mean) / model.deviation).reshape(1, pixels.shape[1], pixels.shape[2], 3)
+        return wrap(pixels, columns, dim=2).permute(0, 3, 1, 2)
 
     vars(model)["normalise"] = normalise
 
@@ -93,6 +95,12 @@ def name_fp32_parts(model: nn.Module) -> None:
 
 def _wrap_before_expanding(expand: nn.Module, convolution: nn.Conv2d, dim: int) -> None:
     """`expand` works on each pixel alone, so the columns can be copied before it, where there are fewer channels."""
+    columns = _take_side_padding(convolution)
+    expand.register_forward_pre_hook(lambda _, inputs: wrap(inputs[0], columns, dim))
+
+
+def _take_side_padding(convolution: nn.Conv2d) -> int:
+    """The columns that the caller must now add to each side."""
     rows, columns = map(int, convolution.padding)
     convolution.padding = (rows, 0)
-    expand.register_forward_pre_hook(lambda _, inputs: wrap(inputs[0], columns, dim))
+    return columns

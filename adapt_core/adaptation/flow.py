@@ -73,6 +73,7 @@ def adapt(job: Job, finished: Sequence[Job] = ()) -> Bundle | None:
         torch.manual_seed(schedule.seed)
         with timing(RunClock(schedule.steps, schedule.minutes, afterwards="export and the gate")):
             model = job.recipe.method.adapt(inputs, inputs.taught or job.recipe.teacher, schedule)
+        model.squeeze = job.recipe.method.squeeze(inputs)
         # In every process, since building one makes them wait for each other.
         teacher = teacher_of(job.recipe, inputs) if job.head.wraps else None
         processes.wait_for_everyone()

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from panoseg.images.squeeze import Squeeze
+
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
 
@@ -30,6 +32,7 @@ class SegmentationModel(nn.Module):
         self.architecture = architecture
         self.classes = tuple(classes)
         self.licence = "unknown"
+        self.squeeze: Squeeze = ()  # of the panoramas that it has learnt from, and so of those that it must be given
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(1, 3, 1, 1), persistent=False)
 

@@ -20,6 +20,7 @@ from adapt_core.models.wireformer import WireFormer
 from adapt_core.models.wirenet import WireNet
 from adapt_core.models.wirenet_lite import WireNetLite
 from panoseg.bundle import Bundle
+from panoseg.bundle.manifest import Strips
 from panoseg.errors import PanosegError
 from panoseg.images.class_ids import CITYSCAPES_CLASSES
 
@@ -42,10 +43,11 @@ METADATA_KEY = "panoseg"
 class Metadata(BaseModel):
     """Stored under one key, since safetensors writes several in a random order and equal models need equal files."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     architecture: str
     classes: tuple[str, ...]
     licence: str
+    squeeze: Strips = ()
 
 
 def build_model(architecture: str, classes: Sequence[str]) -> SegmentationModel:
@@ -61,7 +63,9 @@ def save_model(model: SegmentationModel, path: Path, half: bool = False) -> None
         name: (tensor.half() if half and tensor.ndim > 1 else tensor).cpu().contiguous()
         for name, tensor in model.state_dict().items()
     }
-    metadata = Metadata(architecture=model.architecture, classes=model.classes, licence=model.licence)
+    metadata = Metadata(
+        architecture=model.architecture, classes=model.classes, licence=model.licence, squeeze=model.squeeze
+    )
     save_file(weights, path, {METADATA_KEY: metadata.model_dump_json()})
 
 
@@ -132,7 +136,7 @@ def read_model(path: Path, classes_for_encoder: Sequence[str] | None) -> Segment
 def own_model(weights: Weights, metadata: Metadata) -> SegmentationModel:
     model = build_model(metadata.architecture, metadata.classes)
     model.load_state_dict(weights)
-    model.licence = metadata.licence
+    model.licence, model.squeeze = metadata.licence, metadata.squeeze
     return model
 
 

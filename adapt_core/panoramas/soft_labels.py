@@ -12,6 +12,8 @@ from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.parts import Teacher
 from panoseg.heads.semantic import network_size
 from panoseg.images.arrays import Size, size_of
+from panoseg.images.scaling import laid_out
+from panoseg.images.squeeze import Layout, Squeeze, squeezed
 
 LABEL_STRIDE = 4  # input pixels per label cell
 
@@ -46,14 +48,27 @@ def anchors_of(soft_labels: np.ndarray, per_class: int) -> np.ndarray:
 
 
 def label_frame(
-    teacher: Teacher, settings: SoftLabelSettings, input_size: Size, ignore: np.ndarray | None, rgb: np.ndarray
+    teacher: Teacher,
+    settings: SoftLabelSettings,
+    input_size: Size,
+    ignore: np.ndarray | None,
+    rgb: np.ndarray,
+    squeeze: Squeeze = (),
 ) -> dict[str, np.ndarray]:
     width, height = size = network_size(size_of(rgb), input_size)
     soft_labels = soft_labels_of(resize(teacher(rgb), fine_shape(size)), settings.sharpness)
     if ignore is not None:
         soft_labels[rescale(ignore.astype(np.uint8), size_of(soft_labels)) > 0] = 0
     image = resized(rgb, (2 * width, 2 * height) if rgb.shape[1] >= settings.frame_zoom * width else size)
-    return described(image, soft_labels, settings)
+    layout = squeezed(size, squeeze)
+    return described(_like_input(image, layout), _like_input(soft_labels, layout), settings)
+
+
+def _like_input(array: np.ndarray, layout: Layout) -> np.ndarray:
+    """Squeeze the rows of (h, w, C) values, at their own resolution."""
+    zoom, flat = array.shape[1] / layout.size[0], array.reshape(len(array), -1)  # OpenCV's area resize takes 4 channels
+    rows, cuts = round(zoom * layout.size[1]), tuple((share, round(zoom * row)) for share, row in layout.cuts)
+    return laid_out(flat, Layout((flat.shape[1], rows), cuts), resized).reshape(rows, *array.shape[1:])
 
 
 def described(image: np.ndarray, soft_labels: np.ndarray, settings: SoftLabelSettings) -> dict[str, np.ndarray]:

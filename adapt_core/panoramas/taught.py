@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from adapt_core.panoramas.poles import PoleSettings
 from adapt_core.panoramas.settings import RareClassSettings, SoftLabelSettings
 from adapt_core.panoramas.soft_labels import label_frame
 from adapt_core.training.device import process_group
@@ -14,6 +15,8 @@ from adapt_core.training.loop import Schedule
 from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
 from adapt_core.training.settings import LabellingSettings
 from panoseg.files.durable import replacing
+from panoseg.heads.semantic import network_size
+from panoseg.images.squeeze import Squeeze
 
 
 class TaughtMethod(MethodSettings):
@@ -23,6 +26,13 @@ class TaughtMethod(MethodSettings):
     labelling: LabellingSettings = LabellingSettings()
     soft_labels: SoftLabelSettings = SoftLabelSettings()
     rare_classes: RareClassSettings = RareClassSettings()
+    poles: PoleSettings = PoleSettings()
+
+    def squeeze(self, inputs: TrainingInputs) -> Squeeze:
+        assert inputs.vertical_range
+        if self.poles.zones and not self.poles.affords(inputs.schedule):
+            return inputs.parent.manifest.squeeze
+        return self.poles.squeeze(inputs.vertical_range, network_size(inputs.frame_size, inputs.input_size))
 
     def labelled(
         self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule
@@ -37,7 +47,9 @@ class TaughtMethod(MethodSettings):
         if schedule.minutes:  # building a teacher is part of the run, but leaves at least half of it
             spent = agreed_minutes(inputs.folder, (time.monotonic() - started) / 60)
             schedule = replace(schedule, minutes=max(schedule.minutes - spent, schedule.minutes / 2))
-        labeller = partial(label_frame, teach, self.soft_labels, inputs.input_size, inputs.body)
+        labeller = partial(
+            label_frame, teach, self.soft_labels, inputs.input_size, inputs.body, squeeze=self.squeeze(inputs)
+        )
         return label_in_time(inputs.frames, labeller, schedule, inputs.folder / "labels", self.labelling)
 
 

@@ -18,6 +18,7 @@ from adapt_core.training.settings import CountByDevice, NumberByDevice, Optimise
 from panoseg.bundle import Bundle
 from panoseg.heads import Task
 from panoseg.images.arrays import Size, size_of
+from panoseg.images.squeeze import Squeeze
 
 Teacher = Callable[[np.ndarray], Tensor]  # from a uint8 RGB frame to (1, K, h, w) class probabilities, of any size
 
@@ -95,6 +96,10 @@ class MethodSettings(Settings):
 
     def usual_schedule(self, inputs: TrainingInputs, teacher: TeacherSettings | None, seed: int) -> Schedule:
         return Schedule(self.usual_steps.here, self.usual_minutes.here, seed)
+
+    def squeeze(self, inputs: TrainingInputs) -> Squeeze:
+        """How the rows of the frames that it trains on are squeezed."""
+        return ()
 
     @abstractmethod
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:

@@ -21,6 +21,7 @@ from panoseg.heads import Task, head_of, known_task
 from panoseg.heads.base import Head
 from panoseg.images.arrays import GRID
 from panoseg.images.class_ids import UNLABELLED
+from panoseg.images.squeeze import squeezed
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -41,6 +42,10 @@ _NAME = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
 Name = Annotated[str, Field(pattern=_NAME)]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 Side = Annotated[int, Field(ge=GRID, le=MAX_INPUT_SIDE)]
+StripFactor = Annotated[float, Field(ge=1, le=GRID)]
+Strips = Annotated[
+    tuple[tuple[Annotated[float, Field(gt=0, le=MAX_INPUT_SIDE)], StripFactor], ...], Field(max_length=16)
+]
 
 
 class BundleError(PanosegError):
@@ -99,6 +104,7 @@ class Manifest(Record):
     tile_scale: Literal[1, 2] = 1  # wire frames up to this many input sizes a side run in one piece
     stride: Literal[1, 2, 4, 8]  # input pixels per logit
     seamless: bool = False  # the graph joins the left and right edges
+    squeeze: Strips = ()  # the network has learnt to see its frames with fewer rows near the poles
     preprocessing: Literal["rgb-uint8"] = "rgb-uint8"  # the graph normalises by itself
     fp32_nodes: tuple[str, ...] = ()
     licence: str = UNKNOWN_LICENCE
@@ -116,7 +122,14 @@ class Manifest(Record):
             raise ValueError(f"a {self.task} model has {self.head.class_count} classes, not {len(self.classes)}")
         if self.input_size[0] % GRID or self.input_size[1] % self.head.row_multiple:
             raise ValueError(f"the input's width must divide by {GRID} and its height by {self.head.row_multiple}")
+        if self.squeeze and not self.head.wraps:
+            raise ValueError("only a panorama has poles to squeeze")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Format 1 has no squeeze, and a copy of such a bundle must keep its checksum."""
+        return {key: value for key, value in serialize(self).items() if value or key != "squeeze"}
 
     @property
     def title(self) -> str:
@@ -130,6 +143,11 @@ class Manifest(Record):
     @property
     def tile_size(self) -> tuple[int, int]:
         return self.tile_scale * self.input_size[0], self.tile_scale * self.input_size[1]
+
+    @property
+    def squeezed_size(self) -> tuple[int, int]:
+        """What the network is given of a frame of the input's size."""
+        return squeezed(self.input_size, self.squeeze).size
 
     def write(self, folder: Path) -> None:
         fields = self.model_dump(mode="json")

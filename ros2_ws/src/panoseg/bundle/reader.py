@@ -18,6 +18,7 @@ from panoseg.bundle.manifest import (
     Manifest,
 )
 from panoseg.images.arrays import Size, size_of
+from panoseg.images.squeeze import picture_rows, squeezed
 
 BUILT_IN = {"powerline-starter": Path(__file__).resolve().parents[1] / "starter"}
 
@@ -98,6 +99,12 @@ class Bundle:
                 raise BundleError(f"{self.path / reference.mask} is no mask of its frame; export the model again")
             pairs.append((np.ascontiguousarray(bgr[..., ::-1]), mask))
         return pairs
+
+    def reference_frames(self) -> list[np.ndarray]:
+        """The references as a camera would send them, with squeezed rows stretched again."""
+        size, cuts = squeezed(self.manifest.input_size, self.manifest.squeeze)
+        rows = picture_rows(cuts, self.manifest.input_size[1], size[1])
+        return [rgb[rows] if size_of(rgb) == size else rgb for rgb, _ in self.references()]
 
     def full_size_reference(self) -> tuple[np.ndarray, np.ndarray | None]:
         """The first reference frame, repeated to the head's usual input, and its mask if the bundle has that."""

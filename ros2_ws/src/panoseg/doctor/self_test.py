@@ -27,7 +27,7 @@ def self_test(camera: str) -> Iterator[CheckResult]:
     bundle = store.open(usable[0])
     manifest, (width, height) = bundle.manifest, bundle.manifest.head.usual_frame_size
     # Enlarged smoothly, it would pass for a blurred frame, which no engine sees.
-    frame = cv2.resize(bundle.references()[0][0], (width, height), interpolation=cv2.INTER_NEAREST)
+    frame = cv2.resize(bundle.reference_frames()[0], (width, height), interpolation=cv2.INTER_NEAREST)
     with tempfile.TemporaryDirectory() as folder:
         home, started = Path(folder), time.monotonic()
         with Segmenter(bundle, cache=home / "engines") as segmenter:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from panoseg.errors import PanosegError
-from panoseg.images.arrays import Result, Size
+from panoseg.heads import base as heads
+from panoseg.images.arrays import Size
 
 if TYPE_CHECKING:
     from panoseg.bundle import Bundle, Manifest
@@ -25,10 +24,7 @@ class WrongOutput(EngineError):
     """The network ran, and what it gave cannot be logits."""
 
 
-class Engine(Protocol):
-    def __call__(self, image: np.ndarray, size: Size) -> Result:
-        """Label an (H, W, 3) image at `size`, resizing it if need be. The result belongs to the caller."""
-
+class Engine(heads.Engine, Protocol):
     def close(self) -> None: ...
 
 

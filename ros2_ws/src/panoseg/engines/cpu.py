@@ -10,7 +10,8 @@ from panoseg.bundle import Manifest
 from panoseg.engines.base import check_logits_shape, not_finite
 from panoseg.engines.labelling import decode_logits
 from panoseg.images.arrays import ParallelFor, Result, Size
-from panoseg.images.scaling import scale_frame
+from panoseg.images.scaling import laid_out, scale_frame
+from panoseg.images.squeeze import Cuts, Layout
 
 Network = Callable[[np.ndarray], np.ndarray]  # a contiguous image to (1, K, h, w) logits, valid until the next call
 Scale = Callable[[np.ndarray, Size, ParallelFor], np.ndarray]
@@ -27,8 +28,9 @@ class CpuEngine:
         self._threads = min(threads or usable_cores(), 4)  # more only queue for the interpreter's lock
         self._pool = ThreadPoolExecutor(self._threads, "panoseg-engine")
 
-    def __call__(self, image: np.ndarray, size: Size) -> Result:
-        logits = self._network(self._scale(image, size, self._parallel_for))
+    def __call__(self, image: np.ndarray, size: Size, cuts: Cuts = ()) -> Result:
+        scaled = laid_out(image, Layout(size, cuts), lambda part, to: self._scale(part, to, self._parallel_for))
+        logits = self._network(scaled)
         check_logits_shape(logits.shape, size, self._manifest)
         if not np.isfinite(logits).all():
             raise not_finite(self._manifest)

@@ -10,12 +10,12 @@ from panoseg.bundle import Bundle
 from panoseg.engines.agreement import disagreement
 from panoseg.engines.base import Backend, Engine, EngineError, WrongOutput
 from panoseg.engines.cache import CacheEntry, engine_file
-from panoseg.engines.device_loss import DeviceLost
+from panoseg.engines.device_loss import DeviceLost, device_loss
 from panoseg.files.home import panoseg_home
 from panoseg.images.arrays import size_of
 
 TRIES = 3  # of a precision that fails with an error, which may pass. Wrong masks would only come again
-_PASSED = "passed"  # holds the precision at which the entry's engine matched the references, and the failures before it
+_PASSED = "passed"  # holds the precision that matched the references, if one has, and the failures before it
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +55,7 @@ def load_checked(bundle: Bundle, backend: Backend, cache: Path | None, retry: bo
     """The fastest engine that matches the reference masks. Only a new engine is checked.
 
     With `retry`, a faster precision that met an error earlier is built again. Until it passes, the cached engine stays.
+    A build that loses the GPU ends this call, and the next process goes on from the precision after it.
     """
     entry = cache_entry(bundle, backend, cache)
     cached, failures = _read_record(entry)
@@ -69,17 +70,22 @@ def load_checked(bundle: Bundle, backend: Backend, cache: Path | None, retry: bo
                 entry.remove(_PASSED)
                 cached = None
         earlier = failures.get(precision)
-        if earlier and not (retry and earlier.tries_left):
+        if earlier and not (retry and cached and earlier.tries_left):
             continue
+        tries_left = (earlier.tries_left if earlier else TRIES) - 1
+        was_lost = device_loss()
         try:
             engine = _build(bundle, backend, precision, entry)
         except (EngineError, MemoryError) as error:
             # A slower precision needs more memory, so a lack of it leaves only an engine that is already there.
             is_final = precision == backend.precisions[-1] or (isinstance(error, MemoryError) and not cached)
-            if is_final or isinstance(error, DeviceLost):
+            if is_final or (was_lost and isinstance(error, DeviceLost)):
                 raise _explained(error, bundle, backend, precision) from error.__cause__
-            tries_left = 0 if isinstance(error, WrongOutput) else (earlier.tries_left if earlier else TRIES) - 1
-            failures[precision] = Failure(precision, str(error), tries_left)
+            if isinstance(error, DeviceLost):
+                failures[precision] = Failure(precision, "the GPU was lost during its build", tries_left)
+                _write_record(entry, cached, list(failures.values()))
+                raise
+            failures[precision] = Failure(precision, str(error), 0 if isinstance(error, WrongOutput) else tries_left)
             logger.info("%s runs %s", bundle.manifest.id, failures[precision])
             if cached:
                 _write_record(entry, cached, list(failures.values()))
@@ -97,7 +103,7 @@ def _read_record(entry: CacheEntry) -> tuple[str | None, dict[str, Failure]]:
     return precision, {fields[0]: Failure(*fields) for fields in failures}
 
 
-def _write_record(entry: CacheEntry, precision: str, failures: list[Failure]) -> None:
+def _write_record(entry: CacheEntry, precision: str | None, failures: list[Failure]) -> None:
     entry.write(_PASSED, json.dumps([precision, failures]).encode())
 
 
@@ -122,7 +128,7 @@ def _build(bundle: Bundle, backend: Backend, precision: str, entry: CacheEntry) 
             rgb, own_mask = references[0][0], masks[0][1]
             doubled = engine(rgb.repeat(2, 0).repeat(2, 1), size_of(rgb)).mask
             fault = disagreement([(own_mask, doubled)], manifest)
-        if not fault and backend.is_tuned and manifest.head.usual_input(manifest) != manifest.input_size:
+        if not fault and backend.is_tuned and manifest.head.usual_input(manifest) != manifest.squeezed_size:
             fault = _fault_at_full_size(bundle, engine)
         if fault:
             raise _WrongMasks(fault)

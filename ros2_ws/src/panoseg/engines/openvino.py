@@ -40,11 +40,11 @@ class OpenVINO:
 
     def build(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
         network = _Network(self._core, bundle, self._settings(precision))
-        compiled = network.compile(bundle.manifest.input_size)
+        compiled = network.compile(bundle.manifest.squeezed_size)
         blob = io.BytesIO()
         compiled.export_model(blob)
         cache.write(engine_file(precision), blob.getvalue())
-        network.add(bundle.manifest.input_size, compiled)
+        network.add(bundle.manifest.squeezed_size, compiled)
         return CpuEngine(network, bundle.manifest, self._threads, network.scale)
 
     def load(self, bundle: Bundle, precision: str, cache: CacheEntry) -> Engine:
@@ -54,7 +54,7 @@ class OpenVINO:
         settings = self._settings(precision)
         network = _Network(self._core, bundle, settings)
         with runtime_errors("loading the cached OpenVINO engine"):
-            network.add(bundle.manifest.input_size, self._core.import_model(io.BytesIO(blob), "CPU", settings))
+            network.add(bundle.manifest.squeezed_size, self._core.import_model(io.BytesIO(blob), "CPU", settings))
         return CpuEngine(network, bundle.manifest, self._threads, network.scale)
 
     def _settings(self, precision: str) -> dict[str, Any]:
@@ -75,7 +75,7 @@ class _Network:
         self._graph = bundle.graph()  # kept, as the store may drop the folder while the engine serves
         self._settings = settings
         self._requests: dict[Size, Any] = {}
-        self._shrink_for = lru_cache(KEPT_SIZES // 4)(partial(compile_shrink, core, settings))
+        self._shrink_for = lru_cache(KEPT_SIZES // 2)(partial(compile_shrink, core, settings))
 
     def scale(self, rgb: np.ndarray, size: Size, parallel_for: ParallelFor) -> np.ndarray:
         with runtime_errors("resizing in OpenVINO"):

@@ -1,15 +1,19 @@
 """What every head answers, so that no other code needs to know which one it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from panoseg.images.arrays import Result, Size
+from panoseg.images.squeeze import Cuts, Squeeze
 from panoseg.scoring.scores import Scorer
 
-Engine = Callable[[np.ndarray, Size], Result]  # labels an image at a size
+
+class Engine(Protocol):
+    def __call__(self, image: np.ndarray, size: Size, cuts: Cuts = (), /) -> Result:
+        """Label an (H, W, 3) image at `size`, resizing each strip if need be. The result belongs to the caller."""
 
 
 class NetworkShape(Protocol):
@@ -21,6 +25,8 @@ class NetworkShape(Protocol):
     def input_size(self) -> Size: ...
     @property
     def tile_size(self) -> Size: ...
+    @property
+    def squeeze(self) -> Squeeze: ...
 
 
 class Head(ABC):
@@ -45,9 +51,9 @@ class Head(ABC):
     def input_range(self, network: NetworkShape) -> tuple[Size, Size]:
         """The smallest and the largest image that `segment` gives to an engine."""
 
+    @abstractmethod
     def usual_input(self, network: NetworkShape) -> Size:
         """The image on which an engine spends most of a usual frame's time."""
-        return network.input_size
 
     @abstractmethod
     def segment(self, engine: Engine, rgb: np.ndarray, size: Size, network: NetworkShape) -> Result:

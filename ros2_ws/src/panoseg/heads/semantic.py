@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from panoseg.heads.base import Engine, Head, NetworkShape
-from panoseg.images.arrays import GRID, Result, Size, size_of
+from panoseg.images.arrays import GRID, ROW_MULTIPLE, Result, Size, size_of
 from panoseg.images.class_ids import UNLABELLED
 from panoseg.images.scaling import scale_frame, scale_result
+from panoseg.images.squeeze import squeezed
 from panoseg.scoring.scores import ClassScorer, Scorer
 
 MIN_PANORAMA_WIDTH = 2 * GRID  # layers that wrap around take up to two columns from the other side
-ROW_MULTIPLE = 8  # finer than the grid, to keep a panorama's aspect
 _UNIFORM = 0.97  # share of the largest class in a collapsed panorama
 _VARIED = 0.8  # and at most this in one that has structure
 
@@ -32,8 +32,12 @@ class SemanticHead(Head):
         width = network.input_size[0]
         return (min(MIN_PANORAMA_WIDTH, width), GRID), (width, tallest(network.input_size))
 
+    def usual_input(self, network: NetworkShape) -> Size:
+        return squeezed(network.input_size, network.squeeze).size
+
     def segment(self, engine: Engine, rgb: np.ndarray, size: Size, network: NetworkShape) -> Result:
-        return scale_result(engine(rgb, self.needed_size(size, network)), size)
+        layout = squeezed(self.needed_size(size, network), network.squeeze)
+        return scale_result(engine(rgb, *layout), size, layout.cuts)
 
     def reference_input(self, rgb: np.ndarray, input_size: Size) -> np.ndarray:
         return scale_frame(rgb, network_size(size_of(rgb), input_size))

@@ -10,6 +10,7 @@ Size = tuple[int, int]  # width, height
 ParallelFor = Callable[[Callable[[range], None], range], None]  # splits a range of jobs among threads
 
 GRID = 32  # the networks' coarsest stride
+ROW_MULTIPLE = 8  # of a panorama network's input: finer than the grid, to keep the aspect
 
 
 class Result(NamedTuple):

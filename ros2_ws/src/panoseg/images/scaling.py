@@ -1,11 +1,13 @@
 """Bringing a frame to the network's size, and its labels back."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from panoseg.images.arrays import ParallelFor, Result, Size, serial_for, size_of
+from panoseg.images.squeeze import Cuts, Layout, nearest, picture_rows, strips
 
 MAX_PERIOD = 24  # source pixels; beyond this OpenCV is as quick
 
@@ -20,6 +22,19 @@ def scale_frame(rgb: np.ndarray, size: Size, parallel_for: ParallelFor = serial_
     if has_short_period((width, height), size):
         return _shrink_periodic(rgb, size, parallel_for)
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
+
+
+def laid_out(
+    image: np.ndarray, layout: Layout, scale: Callable[[np.ndarray, Size], np.ndarray] = scale_frame
+) -> np.ndarray:
+    """A picture as a network's input, strip by strip."""
+    (width, rows), cuts = layout
+    if not cuts:
+        return scale(image, layout.size)
+    joined = np.empty((rows, width, *image.shape[2:]), image.dtype)
+    for source, target in strips(cuts, len(image), rows):
+        joined[target] = scale(image[source], (width, target.stop - target.start))
+    return joined
 
 
 def has_short_period(frame: Size, size: Size) -> bool:
@@ -37,14 +52,12 @@ def area_overlaps(source: int, target: int, channels: int) -> np.ndarray:
     return np.kron(overlap, np.eye(channels)).astype(np.float32)
 
 
-def scale_result(result: Result, size: Size) -> Result:
+def scale_result(result: Result, size: Size, cuts: Cuts = ()) -> Result:
     """Give each pixel the label at its centre. All the work is copying whole rows."""
-    if size_of(result.mask) == size:
+    if size_of(result.mask) == size and not cuts:
         return result
     # Not OpenCV's nearest resize: it breaks ties differently along a row, so a turned panorama would differ.
-    columns, rows = (
-        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(size_of(result.mask), size, strict=True)
-    )
+    columns, rows = nearest(result.mask.shape[1], size[0]), picture_rows(cuts, size[1], len(result.mask))
     wide = (cv2.transpose(cv2.transpose(plane).take(columns, axis=0)) for plane in result)
     return Result(*(plane.take(rows, axis=0) for plane in wide))
 

@@ -92,7 +92,7 @@ class Probation:
 
 
 def reference_view(model: Model) -> View:
-    rgb, _ = model.segmenter.bundle.references()[0]
+    rgb = model.segmenter.bundle.reference_frames()[0]
     return View(Frame.from_rgb(rgb), model.manifest.task, Camera(projection=model.manifest.head.projections[0]))
 
 

@@ -1,5 +1,6 @@
 """The TensorRT back end's own logic and kernels, on a stand-in GPU."""
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -34,9 +35,10 @@ def test_the_kernels_compile_for_jetsons(capability):
     assert binary.startswith(b"\x7fELF") and b"shrink" in binary and b"label" in binary
 
 
-@pytest.mark.parametrize("seamless", [False, True])
-def test_the_kernels_agree_with_the_cpu_path(tmp_path, backend, seamless):
-    model = seeded_model("efficientvit-b0")
+@pytest.mark.parametrize(("seamless", "squeeze"), [(False, ()), (True, ()), (True, ((45, 4), (90, 1), (45, 2)))])
+def test_the_kernels_agree_with_the_cpu_path(tmp_path, backend, seamless, squeeze):
+    model = copy.deepcopy(seeded_model("efficientvit-b0"))
+    model.squeeze = squeeze
     bundle = export_bundle(model, tmp_path, task="panorama", input_size=(128, 64), seamless=seamless)
     ours, cpu = Segmenter(bundle, backend), Segmenter(bundle, "onnxruntime")
     for size in [(128, 64), (480, 240), (480, 240), (333, 111), (100, 50)]:

@@ -1,0 +1,59 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from adapt_core.models.loading import load_model
+from adapt_core.panoramas.poles import PoleSettings
+from adapt_core.panoramas.settings import SoftLabelSettings
+from adapt_core.panoramas.soft_labels import label_frame
+from adapt_core.training.loop import Schedule
+from export.bundle import export_bundle
+from export.command import ExportOptions, export_model
+from panoseg.images.arrays import size_of
+from panoseg.images.squeeze import squeezed
+from tests.support.networks import scene, seeded_model
+
+POLES = PoleSettings()
+SPHERE = POLES.squeeze((90, -90), (256, 128))
+
+
+def test_the_squeeze_follows_the_cameras_latitudes():
+    assert SPHERE == ((33.75, 6), (22.5, 2), (67.5, 1), (22.5, 2), (33.75, 6))
+    assert POLES.squeeze((90, 0), (256, 64)) == ((33.75, 6), (22.5, 2), (33.75, 1))
+    assert POLES.squeeze((35, -35), (2048, 400)) == PoleSettings(zones=()).squeeze((90, -90), (256, 128)) == ()
+
+
+def test_a_short_run_cannot_afford_it():
+    schedules = Schedule(350, 25), Schedule(minutes=10), Schedule(40), Schedule(4000, 1)
+    assert list(map(POLES.affords, schedules)) == [True, True, False, False]
+
+
+@pytest.mark.parametrize("width", [256, 960])
+def test_training_sees_frames_and_labels_as_the_robot_will(width):
+    rgb = np.zeros((width // 2, width, 3), np.uint8)
+    rgb[: width * 5 // 32] = 255  # down to 33.75°
+
+    def teacher(rgb):
+        bright = torch.tensor(rgb[None, None, :, :, 0]) / 255
+        return torch.cat([1 - bright, bright, *[0 * bright] * 4], 1)
+
+    body = np.arange(128)[:, None].repeat(256, 1) >= 104
+    stored = label_frame(teacher, SoftLabelSettings(), (256, 128), body, rgb, SPHERE)
+    image, labels = stored["image"], stored["soft_labels"]
+    zoom = image.shape[1] // 256
+    assert size_of(image) == tuple(zoom * side for side in squeezed((256, 128), SPHERE).size)
+    assert (image[:, 0, 0] > 127).tolist() == [True] * 12 * zoom + [False] * 60 * zoom
+    assert labels[:, 0].argmax(1).tolist() == [1] * 3 + [0] * 15
+    assert labels[:, 0].any(1).tolist() == [True] * 17 + [False]
+
+
+def test_the_weights_keep_their_squeeze_through_every_export(tmp_path):
+    model = copy.deepcopy(seeded_model("efficientvit-b0"))
+    model.squeeze = SPHERE
+    first = export_bundle(model, tmp_path / "first", task="panorama", input_size=(256, 128), frames=[scene((512, 256))])
+    again = export_model(ExportOptions(str(first.path), input_size=(512, 256), out=tmp_path / "again"))
+    assert load_model(again.weights_path).squeeze == again.manifest.squeeze == SPHERE
+    assert {size_of(rgb) for rgb, _ in first.references()} == {(256, 72)}
+    assert {size_of(rgb) for rgb, _ in again.references()} == {(512, 144)}
