@@ -16,7 +16,7 @@ test: test-setup lint
 
 # After this, the tests need no network. It follows `install`, because apt-get does not run twice at once.
 test-setup: install
-	PYTHON=$(PYTHON) .ci/require browser g++ ssh sshd strace
+	PYTHON=$(PYTHON) .ci/require browser g++ gstreamer ssh sshd strace
 
 lint: install
 	$(BIN)/ruff check .

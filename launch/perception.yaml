@@ -35,6 +35,8 @@
     stale_after_s: 1.5
     # auto (the fastest present), tensorrt, openvino or onnxruntime.
     backend: auto
+    # For JPEG and H.264: software, hardware (a Jetson's, once checked) or auto (on a Jetson, hardware if faster).
+    decoder: auto
     # Threads of a CPU back end. 0: its own choice.
     threads: 0
     # raw, rectified or auto, which takes images for rectified if their topic's name has the word rect.

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import av
+import cv2
 import numpy as np
 import pytest
 
@@ -98,6 +99,24 @@ def test_stream_with_no_key_frame_is_explained_and_then_recovers():
         for _ in range(MAX_PACKETS_WITHOUT_PICTURE):
             decoder.decode(packets[1])
     assert shown([decoder.decode(packets[0])]) == [0]
+
+
+@pytest.mark.parametrize("colours", ["", ":fullrange=on", ":colormatrix=bt709", ":fullrange=on:colormatrix=bt709"])
+def test_reduced_and_sampled_pictures_keep_the_streams_colours(colours):
+    packet = video_packets([scene((512, 256))], parameters=f"bframes=0{colours}")[0][1]
+    frame = Decoder().decode(compressed_message(packet, "h264"))
+    half, sample = frame.reduced((200, 100)), frame.sample((256, 128))
+    expected = cv2.resize(frame.rgb, (256, 128), interpolation=cv2.INTER_AREA)
+    assert distance(half, expected) < 0.7 and distance(sample, expected) < 1.5
+
+
+@CODECS
+def test_after_a_known_loss_it_waits_for_a_key_frame(codec):
+    decoder, packets = Decoder(), video_packets(FRAMES * 3, codec, "keyint=30:bframes=0")
+    assert all(decoder.decode(message) for message in messages(packets[:3], codec))
+    decoder.await_key_frame()  # 16 pictures are one whole turn of H.264's frame number
+    frames = [decoder.decode(message) for message in messages(packets[19:32], codec)]
+    assert [frame.stamp_ns - 100 for frame in frames if frame] == [30, 31]
 
 
 def test_stream_changes_size():

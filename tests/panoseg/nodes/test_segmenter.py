@@ -56,7 +56,7 @@ def test_every_output_for_raw_and_compressed_frames(home, tmp_path):
         probe.wait_for(lambda: probe.segment(frame).any() and probe.status.level == 0)
         values = probe.status.values
         assert (values["backend"], values["precision"]) == ("onnxruntime", "fp32")
-        assert values["classes"].startswith("road, sidewalk")
+        assert values["classes"].startswith("road, sidewalk") and values["decoder"].startswith("software")
         assert node.stop() == 0
         assert "Traceback" not in node.output()
 

@@ -1,3 +1,4 @@
+import itertools
 import threading
 import time
 from types import SimpleNamespace
@@ -9,7 +10,9 @@ from hypothesis import given
 from sensor_msgs.msg import CompressedImage
 
 from panoseg.camera import Camera
+from panoseg.frames import hardware
 from panoseg.frames.stills import encode_jpeg
+from panoseg.frames.video import VideoStream
 from panoseg.nodes.messages import byte_array, header, image_message, jpeg_message
 from panoseg.segmenter import Segmenter
 from panoseg.serving import pipeline
@@ -18,6 +21,7 @@ from panoseg.serving.pipeline import Pipeline
 from panoseg.store import Entry
 from tests.support.bundles import tiny_bundle
 from tests.support.logs import eventually
+from tests.support.recordings import compressed_message, video_packets
 from tests.support.serving import blocks, live, malformed_messages
 
 
@@ -34,11 +38,11 @@ class GatedSegmenter(Segmenter):
 
 
 class Rig:
-    def __init__(self, folder):
+    def __init__(self, folder, decoder="software"):
         self.segmenter, self.models = GatedSegmenter(tiny_bundle(folder)), LoadedModels()
         self.models.serving = Model(Entry(id="tiny", folder="tiny"), self.segmenter)
         self.masks, self.logged = {}, []
-        self.pipeline = Pipeline("panorama", Camera(), self.models, self._publish, self._log)
+        self.pipeline = Pipeline("panorama", Camera(), self.models, self._publish, self._log, decoder)
 
     def send(self, stamp_ns, rgb=None, stream="raw"):
         self.pipeline.receive(
@@ -92,6 +96,59 @@ def test_a_jpeg_is_decoded_small_and_answered_at_full_size(rig):
     assert prediction.result.mask.shape == (512, 1024)
     assert prediction.view.frame.reduced((1, 1)).shape == (64, 128, 3)
     assert 1 not in prediction.view.frame._decoded
+
+
+@pytest.fixture
+def video_gate(monkeypatch):
+    """The video decoder waits while `open` is clear."""
+    gate, real = SimpleNamespace(open=threading.Event(), threads=[]), VideoStream.decode
+
+    def decode(self, *packet):
+        gate.threads.append(threading.current_thread())
+        gate.open.wait()
+        return real(self, *packet)
+
+    monkeypatch.setattr(VideoStream, "decode", decode)
+    yield gate
+    gate.open.set()
+
+
+def video(count):
+    packets = video_packets([blocks(number) for number in range(count)], parameters="keyint=20:bframes=0")
+    return [compressed_message(data, "h264", number + 1) for number, data in packets]
+
+
+def test_every_video_packet_is_decoded_but_not_on_the_callers_thread(rig, clock, video_gate):
+    for message in video(8):
+        rig.pipeline.receive("video", message)
+    video_gate.open.set()
+    eventually(lambda: [stamp for stamp, _ in rig.logged] == [*range(1, 9)])
+    assert 8 in rig.masks and threading.current_thread() not in video_gate.threads
+
+
+def test_video_that_falls_far_behind_is_dropped_up_to_a_key_frame_and_explained(rig, clock, video_gate):
+    for number, message in enumerate(video(22)):
+        clock.skip += 2 * (number == 17)
+        rig.pipeline.receive("video", message)
+        eventually(lambda: video_gate.threads)
+    video_gate.open.set()
+    eventually(lambda: [stamp for stamp, _ in rig.logged] == [1, 21, 22])
+    assert "16 packets were lost" in rig.pipeline.traffic.last_error
+
+
+def test_hardware_that_was_asked_for_and_is_missing_costs_no_mask(tmp_path, monkeypatch):
+    monkeypatch.setitem(hardware.JETSON_ELEMENTS, "jpeg", "absentdec")
+    rig, stamps = Rig(tmp_path, "hardware"), itertools.count(1)
+
+    def is_refused():
+        stamp = next(stamps)
+        rig.pipeline.receive("jpeg", jpeg_message(encode_jpeg(blocks(stamp)), header(stamp)))
+        assert not eventually(lambda: rig.masks.get(stamp)).blindness
+        return rig.pipeline.streams.lacks_hardware
+
+    eventually(is_refused)
+    assert rig.pipeline.streams.status.startswith("software; absentdec is not used: ")
+    rig.pipeline.close()
 
 
 def test_sizes_may_change_and_stamps_may_jump_back(rig):

@@ -37,8 +37,12 @@ def open_backend(name: str = "auto", threads: int | None = None) -> Backend:
         raise EngineError(f"the {name} back end cannot be loaded ({error}); {fix}") from error
 
 
+def is_jetson() -> bool:
+    return _JETSON_RELEASE.exists()
+
+
 def _fastest(threads: int | None) -> Backend:
-    if _JETSON_RELEASE.exists():
+    if is_jetson():
         return open_backend("tensorrt")
     failure = EngineError(f"no inference runtime is installed; {_CPU_FIX}")
     for name in filter(find_spec, BACKENDS):

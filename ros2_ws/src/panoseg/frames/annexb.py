@@ -30,6 +30,16 @@ def slices(data: bytes, codec: str) -> list[bool]:
     return [byte[0] >= 0x80 for byte in _SLICE[codec].findall(data)] if is_annex_b(codec) else [True]
 
 
+def key_frame_header(data: bytes) -> bytes | None:
+    """The SPS of an H.264 packet that holds one and an IDR picture, so that decoding can begin there."""
+    header = None
+    for unit in _H264_UNIT.finditer(data):
+        if (kind := unit[1][0] & 0x1F) != _SPS:
+            return header if kind == _IDR else None
+        header = data[unit.start(1) : unit.end() + _HEADER_BYTES].partition(_START)[0].rstrip(b"\0")
+    return None
+
+
 def is_annex_b(codec: str) -> bool:
     return codec in _SLICE
 

@@ -11,7 +11,7 @@ from panoseg.poses import Viewpoint
 
 MAX_SIDE = 16_384
 MAX_PIXELS = 80_000_000
-JPEG_REDUCTIONS = (2, 4, 8)
+REDUCTIONS = (2, 4, 8)
 
 
 class FrameError(PanosegError):
@@ -34,12 +34,15 @@ class Frame:
     """Pixels are decoded on first use, so a skipped frame costs nothing, and that use may raise `FrameError`."""
 
     size: Size
-    decode: Callable[[int], np.ndarray] = field(repr=False)  # takes the reduction, which is 1 unless `jpeg` is set
+    decode: Callable[[int], np.ndarray] = field(repr=False)  # takes the reduction: 1 unless `jpeg` or `reducible`
     jpeg: bytes | None = field(default=None, repr=False)
     stamp_ns: int = 0
     frame_id: str = ""
     name: str = "0"
     viewpoint: Viewpoint = field(default_factory=Viewpoint, repr=False)
+    reducible: bool = False
+    # The frame at a small size, from a few of its pixels, where that is much quicker than `decode`.
+    sample: Callable[[Size], np.ndarray] | None = field(default=None, repr=False)
     _decoded: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -51,11 +54,11 @@ class Frame:
         return self._at(1)
 
     def reduced(self, min_size: Size) -> np.ndarray:
-        """The frame at `min_size` or larger: as already decoded, or a JPEG at 1/2, 1/4 or 1/8 where that divides it."""
+        """The frame at `min_size` or larger: as decoded already, or JPEG and video at 1/2, 1/4 or 1/8 if that fits."""
         sides = list(zip(self.size, min_size, strict=True))
         fitting = [1] + [
             reduction
-            for reduction in (JPEG_REDUCTIONS if self.jpeg else ())
+            for reduction in (REDUCTIONS if self.jpeg or self.reducible else ())
             if all(side % reduction == 0 and side // reduction >= least for side, least in sides)
         ]
         return self._at(max([reduction for reduction in fitting if reduction in self._decoded] or fitting))

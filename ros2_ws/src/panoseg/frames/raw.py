@@ -78,7 +78,10 @@ def raw_frame(data: np.ndarray, encoding: str, size: Size, step: int, big_endian
     sample = np.dtype(f"{'>' if big_endian else '<'}u{layout.sample_bytes}")
     strides = (step, layout.channels * sample.itemsize, sample.itemsize)
     pixels = np.ndarray((rows, width, layout.channels), sample, data, strides=strides)
-    return Frame(size, lambda _: to_rgb(pixels, layout))
+    frame = Frame(size, lambda _: to_rgb(pixels, layout))
+    if layout.channels >= 3 and layout.sample_bytes == 1:
+        frame.sample = lambda small: to_rgb(cv2.resize(pixels, small), layout)
+    return frame
 
 
 def to_rgb(pixels: np.ndarray, layout: Layout) -> np.ndarray:

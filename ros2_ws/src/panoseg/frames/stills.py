@@ -28,6 +28,7 @@ EXIF_ORIENTATION = 0x0112
 TIFF_SUBFILE_TYPE, REDUCED_OR_MASK = 254, 0b101
 # IMWRITE_PNG_FILTER and its value UP: quicker and smaller for masks. An older OpenCV ignores them.
 PNG_FILTER_UP = (19, 32)
+READ_AS_RGB = getattr(cv2, "IMREAD_COLOR_RGB", 0)  # from OpenCV 4.11
 READ_FLAGS = {
     1: cv2.IMREAD_COLOR,
     2: cv2.IMREAD_REDUCED_COLOR_2,
@@ -133,6 +134,8 @@ def encode_png(grey: np.ndarray) -> bytes:
 
 
 def _decode_rgb(data: bytes, reduction: int) -> np.ndarray:
+    if READ_AS_RGB and data.startswith(JPEG_START):
+        return to_8_bits(_imdecode(data, READ_FLAGS[reduction] & ~cv2.IMREAD_COLOR | READ_AS_RGB | cv2.IMREAD_ANYDEPTH))
     bgr = _decode(data, reduction)
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB, dst=bgr)
 

@@ -2,15 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from panoseg.frames import annexb
-from panoseg.frames.frame import MAX_PIXELS, Frame, FrameError, check_size
-
-try:
-    import av
-except ImportError as error:
-    raise FrameError("video needs PyAV; run `pip install av`") from error
+from panoseg.frames.frame import MAX_PIXELS, Frame, FrameError
+from panoseg.frames.hardware import HardwareDecoder
+from panoseg.frames.pictures import av, picture_frame
 
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 MAX_PACKETS_WITHOUT_PICTURE = 600
@@ -19,8 +14,9 @@ MAX_PACKETS_WITHOUT_PICTURE = 600
 class VideoStream:
     """Decodes a stream from wherever it is joined. A picture that is not whole, or builds on such, is withheld."""
 
-    def __init__(self, codec: str) -> None:
+    def __init__(self, codec: str, hardware: HardwareDecoder | None = None) -> None:
         self.codec = codec
+        self._hardware = hardware if codec == "h264" else None
         self.pictures_begun = 0
         self._restart()
 
@@ -32,6 +28,7 @@ class VideoStream:
         self._frame_numbers = annexb.FrameNumbers()
         self._await_key_frame()
         self._needs_parser = False
+        self._last_in_software: av.Packet | None = None
         self._head, self._head_stamp_ns = b"", 0  # the newest picture, and where it began
         self._packets_without_picture = 0
 
@@ -39,6 +36,9 @@ class VideoStream:
         # FFmpeg withholds H.264 pictures until they are whole, also in streams that refresh gradually and have no
         # key frame. It may show others at once, with grey for what it has not seen.
         self._whole = self.codec == "h264"
+        self._is_behind = False  # hardware has decoded pictures that FFmpeg has not seen
+        if self._hardware:
+            self._hardware.await_key_frame()
 
     def decode(self, data: bytes, stamp_ns: int) -> list[Frame]:
         slices = annexb.slices(data, self.codec)
@@ -73,6 +73,11 @@ class VideoStream:
         packets = self._context.parse(b"") if self._needs_parser else []
         return [frame for packet in [*packets, None] for frame in self._pictures(packet, self._head_stamp_ns)]
 
+    def after_loss(self) -> None:
+        """Withhold what builds on packets that were dropped. Frame numbers wrap, so they may not show it."""
+        self._head = b""
+        self._discard_references()
+
     def _discard_references(self) -> None:
         self._context.flush_buffers()
         self._await_key_frame()
@@ -84,6 +89,17 @@ class VideoStream:
             if self.codec == "h264" and self._frame_numbers.follows_gap(bytes(packet)):
                 frames = self._pictures(None, stamp_ns)
                 self._discard_references()
+            if self._hardware and not self._needs_parser:
+                found = self._hardware.h264(bytes(packet), stamp_ns, lambda: self._in_software(packet))
+                self._is_behind = self._last_in_software is not packet
+                return frames + found
+        return frames + self._in_software(packet)
+
+    def _in_software(self, packet: "av.Packet | None") -> list[Frame]:
+        self._last_in_software = packet
+        if self._is_behind:
+            self._discard_references()
+        frames: list[Frame] = []
         try:
             pictures = self._context.decode(packet)
         except av.FFmpegError:  # normal before the first key frame, and for a packet of parameter sets alone
@@ -94,7 +110,7 @@ class VideoStream:
                 self._discard_references()
                 break
             if self._whole:
-                frames.append(_frame(picture))
+                frames.append(picture_frame(picture, picture.pts or 0))
         return frames
 
 
@@ -103,9 +119,3 @@ def _ends_undecoded(picture: "av.VideoFrame") -> bool:
     planes: Any = picture.planes
     last_rows = (memoryview(plane)[(plane.height - 1) * plane.line_size :][: plane.width] for plane in planes)
     return picture.format.name.startswith("yuv") and not any(any(row[-8:]) for row in last_rows)
-
-
-def _frame(picture: "av.VideoFrame") -> Frame:
-    size = picture.width, picture.height
-    check_size(size)
-    return Frame(size, lambda _: np.ascontiguousarray(picture.to_ndarray(format="rgb24")), stamp_ns=picture.pts or 0)

@@ -12,7 +12,8 @@ import numpy as np
 
 from panoseg.frames import insta360
 from panoseg.frames.frame import Frame, FrameError, check_size
-from panoseg.frames.video import DECODER_OPTIONS, av
+from panoseg.frames.pictures import av, picture_frame
+from panoseg.frames.video import DECODER_OPTIONS
 from panoseg.images.arrays import Size
 
 # Plain containers only: a playlist could make FFmpeg open other files or the network.
@@ -196,6 +197,8 @@ def _as_shown(picture: "av.VideoFrame", pixel_aspect: float, matrix: list[int], 
     transposed = abs(b) > abs(a)
     across, down = (-1 if entry < 0 else 1 for entry in ((c, b) if transposed else (a, d)))
     check_size(square)
+    if (square[0], transposed, across, down) == (picture.width, False, 1, 1):
+        return picture_frame(picture, stamp_ns)
 
     def decode(_: int) -> np.ndarray:
         rgb: np.ndarray = picture.to_ndarray(format="rgb24")

@@ -12,7 +12,7 @@ from panoseg.logs.motion import Motion
 
 Reason = Literal["new view", "uncertain", "steady", "blind"]
 
-THUMBNAIL_SIZE = (128, 64)
+THUMBNAIL_SIZE, WIDEST_THUMBNAIL, SAMPLED_SIZE = (128, 64), 512, (384, 192)
 # Distances between views. Noise and exposure give 0.1, a shift by 1% of the width 0.4, the next house in a street 0.6.
 NEW_VIEW = 0.45
 CHANGED_VIEW = 0.2
@@ -24,10 +24,10 @@ ALL_UNKNOWN = -1.0  # in place of a share of uncertain pixels
 
 def thumbnail(frame: Frame) -> np.ndarray:
     """Averages enough pixels to calm the noise, and does not touch all of a large frame."""
+    if frame.sample and frame.size[0] > WIDEST_THUMBNAIL:
+        return frame.sample(SAMPLED_SIZE)
     rgb = frame.reduced(THUMBNAIL_SIZE)
-    if rgb.shape[1] <= 4 * THUMBNAIL_SIZE[0]:
-        return rgb
-    return cv2.resize(rgb, (384, 192), interpolation=cv2.INTER_LINEAR)
+    return rgb if rgb.shape[1] <= WIDEST_THUMBNAIL else cv2.resize(rgb, SAMPLED_SIZE)
 
 
 def describe_view(rgb: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from panoseg.nodes.cameras import absolute_topic, require_topic
 from panoseg.nodes.launch_arguments import TOPIC_ARGUMENTS
 from panoseg.nodes.outputs import OUTPUTS
 from panoseg.nodes.subscriptions import subscribe_to_sensor
+from panoseg.nodes.uncopied import uncopied
 from panoseg.serving.settings import Settings
 
 _RAW, _COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
@@ -43,13 +44,17 @@ def _remapped(node: Node, topic: str) -> str | None:
     return None if resolved == node.resolve_topic_name(topic, only_expand=True) else resolved
 
 
+def _subscribe(node: Node, kind: type, topic: str, receive: Callable[[Any], None]) -> Subscription:
+    kind, receive = uncopied(kind, receive)
+    return subscribe_to_sensor(node, kind, topic, receive)
+
+
 class Inputs:
     def __init__(self, node: Node, camera: str, topics: dict[str, str], receive: Callable[[str, Any], None]) -> None:
         self._node = node
         self._topic_setting = TOPIC_ARGUMENTS.get(camera, f"the parameter {camera}.topic")
         self._subscriptions = {
-            kind: subscribe_to_sensor(node, _TYPES[kind], topic, partial(receive, topic))
-            for kind, topic in topics.items()
+            kind: _subscribe(node, _TYPES[kind], topic, partial(receive, topic)) for kind, topic in topics.items()
         }
 
     def close(self) -> None:

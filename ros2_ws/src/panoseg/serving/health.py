@@ -64,6 +64,7 @@ def figures(service: Service) -> dict[str, str]:
     if service.pipeline:
         traffic = service.pipeline.traffic
         values |= {
+            "decoder": service.pipeline.streams.status,
             "input_rate_hz": f"{traffic.frames.rate_hz():.1f}",
             "mask_rate_hz": f"{traffic.masks.rate_hz():.1f}",
             "latency_ms": f"{traffic.masks.median() * 1000:.1f}",
@@ -137,6 +138,8 @@ def _frame_problems(service: Service, explain_silence: Callable[[], str]) -> Ite
         yield Problem(Level.ERROR, f"the camera is blind, so masks say unknown: {traffic.last_blindness}")
     if traffic.skipped.in_window() > max(_MANY_SKIPPED, traffic.masks.in_window()):
         yield Problem(Level.WARN, "most frames get no mask, since the model is too slow for this camera")
+    if pipeline.streams.lacks_hardware:
+        yield Problem(Level.WARN, f"frames are decoded in {pipeline.streams.status}")
     if pipeline.deduplicator.colour_is_lost:
         yield Problem(Level.WARN, "the compressed topic has lost the camera's colour; let the node read the raw one")
     if traffic.bad.quiet_s < _BAD_FRAME_NOTICE_S:

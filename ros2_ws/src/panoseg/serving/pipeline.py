@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from panoseg.camera import Camera
-from panoseg.frames.decoder import Decoder
 from panoseg.frames.frame import Frame, FrameError
 from panoseg.heads import Task
 from panoseg.images.blindness import FreezeWatch, blindness, unknown_result
@@ -20,6 +19,7 @@ from panoseg.segmenter import Result
 from panoseg.serving.deduplication import Deduplicator
 from panoseg.serving.mailbox import Mailbox
 from panoseg.serving.models import LoadedModels, Model, Prediction
+from panoseg.serving.streams import DecoderChoice, Streams
 from panoseg.serving.traffic import Traffic
 from panoseg.serving.view import View
 
@@ -48,13 +48,15 @@ class Pipeline:
         models: LoadedModels,
         publish: Callable[[Prediction], None],
         log: Callable[[Frame, Result | None], None],
+        decoder: DecoderChoice = "software",
     ) -> None:
         self._task, self._camera, self._models, self._publish, self._log = task, camera, models, publish, log
         # Called as a frame arrives. Its result is called when the frame is needed, by when its pose has arrived too.
         self.expect_viewpoint: Callable[[Frame], Callable[[], Viewpoint]] = lambda _: Viewpoint
         self.traffic = Traffic()
         self.started = time.monotonic()
-        self._decoders: dict[str, Decoder] = defaultdict(Decoder)
+        self.streams = Streams(decoder, self._add_frame, self.traffic.count_bad)
+        self._admission_lock = threading.Lock()
         self.deduplicator = Deduplicator()
         self._freeze_watch = FreezeWatch()
         self._watched: tuple[bytes, np.ndarray] | None = None
@@ -79,31 +81,30 @@ class Pipeline:
         return time.monotonic() - started if started else 0.0
 
     def receive(self, stream: str, message: Any) -> None:
-        """Take an Image or CompressedImage. Video is decoded here, since it needs every packet; stills wait."""
-        arrived = time.monotonic()
+        """Take an Image or CompressedImage. No pixel is decoded on the caller's thread."""
         self.traffic.messages.add()
-        try:
-            frame = self._decoders[stream].decode(message)
-            frames = self.deduplicator.add(stream, message, frame, arrived) if frame else []
-        except Exception as error:
-            self.traffic.count_bad(error)
-            return
-        for each in frames:
-            self._admit(each, arrived)
+        self.streams.receive(stream, message, time.monotonic())
 
     def admit_overdue(self) -> None:
-        """Call it a few times a second, on the thread that calls `receive`."""
+        """Call it a few times a second."""
         now = time.monotonic()
-        for frame in self.deduplicator.overdue(now):
-            self._admit(frame, now)
+        with self._admission_lock:
+            for frame in self.deduplicator.overdue(now):
+                self._admit(frame, now)
 
     def close(self) -> None:
+        self.streams.close()
         for mailbox in (self._arrived, self._decoded, self._segmented):
             mailbox.close()
         for thread in self._threads:
             thread.join(timeout=10)
         for job in list(self._unlogged):
             self._settle(job)
+
+    def _add_frame(self, stream: str, message: Any, frame: Frame, arrived: float) -> None:
+        with self._admission_lock:
+            for each in self.deduplicator.add(stream, message, frame, arrived):
+                self._admit(each, arrived)
 
     def _admit(self, frame: Frame, arrived: float) -> None:
         self.traffic.frames.add()

@@ -44,7 +44,7 @@ class Service:
             self.recorder = Recorder(self.store.home, self.origin, self.camera, limits)
             if model := self.models.serving:
                 self._tell_recorder(model)
-        self.pipeline = Pipeline(task, self.camera, self.models, publish, self._log)
+        self.pipeline = Pipeline(task, self.camera, self.models, publish, self._log, self.settings.decoder)
         return self.pipeline
 
     def deactivate(self) -> None:

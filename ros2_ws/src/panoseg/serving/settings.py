@@ -58,6 +58,7 @@ class Settings(_Group):
     image_kind: Literal["auto", "raw", "rectified"] = "auto"
     stale_after_s: float = Field(default=1.5, gt=0)
     backend: Literal["auto", "tensorrt", "openvino", "onnxruntime"] = "auto"
+    decoder: Literal["auto", "hardware", "software"] = "auto"
     threads: int = Field(default=0, ge=0)
     pose: PoseSettings = PoseSettings()
     ground: GroundSettings = GroundSettings()

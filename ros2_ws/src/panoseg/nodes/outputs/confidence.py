@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from sensor_msgs.msg import Image
 
-from panoseg.nodes.messages import image_message
 from panoseg.nodes.outputs.base import Output, header_of
+from panoseg.nodes.uncopied import publish_plane
 from panoseg.serving.models import Prediction
 
 
@@ -13,4 +13,4 @@ class ConfidenceOutput(Output):
     topics: ClassVar = {"confidence": Image}
 
     def publish(self, prediction: Prediction) -> None:
-        self.publishers["confidence"].publish(image_message(prediction.result.confidence, header_of(prediction)))
+        publish_plane(self.publishers["confidence"], prediction.result.confidence, header_of(prediction))

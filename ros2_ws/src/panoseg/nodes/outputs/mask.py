@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from sensor_msgs.msg import Image
 
-from panoseg.nodes.messages import image_message
 from panoseg.nodes.outputs.base import Output, header_of
+from panoseg.nodes.uncopied import publish_plane
 from panoseg.serving.models import Prediction
 
 
@@ -17,4 +17,4 @@ class MaskOutput(Output):
         return True
 
     def publish(self, prediction: Prediction) -> None:
-        self.publishers["mask"].publish(image_message(prediction.result.mask, header_of(prediction)))
+        publish_plane(self.publishers["mask"], prediction.result.mask, header_of(prediction))
