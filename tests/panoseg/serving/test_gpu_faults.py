@@ -79,6 +79,40 @@ def test_a_new_model_is_blamed_for_a_lost_gpu_only_the_third_time(home, tmp_path
     assert service.swapper.setback == f"refused {new.manifest.id}: the GPU was lost 3 times while it was on trial"
 
 
+@pytest.fixture
+def fp16_loses_the_gpu(backend, monkeypatch):
+    def build(bundle, precision, *rest, build=backend.library.build):
+        built = build(bundle, precision, *rest)
+        return lose_the_gpu() if precision == "fp16" else built
+
+    monkeypatch.setattr(backend.library, "build", build)
+
+
+def test_after_fp16_loses_the_gpu_the_next_node_serves_in_tf32(home, tmp_path, backend, start, fp16_loses_the_gpu):
+    Store(home).deploy(tiny_bundle(tmp_path / "model"))
+    assert start(probation_frames=0).models.serving is None and device_loss.device_loss()
+    for _ in range(2):
+        service = start(probation_frames=0, retry_after_s=1e-9)
+        assert health.figures(service)["precision_reason"] == "not in fp16 for now: the GPU was lost during its build"
+        service.swapper.step()  # tries fp16 again
+    service = start(retry_after_s=1e-9)
+    service.swapper.step()
+    figures = health.figures(service)
+    assert (figures["precision"], device_loss.device_loss()) == ("tf32", None)
+    assert figures["precision_reason"] == "not in fp16: the GPU was lost during its build"
+    assert [precision for precision, _ in backend.library.builds] == ["fp16", "tf32", "fp16", "fp16"]
+
+
+def test_a_gpu_that_was_lost_before_a_build_costs_no_precision(tmp_path, backend, monkeypatch):
+    bundle = tiny_bundle(tmp_path)
+    with monkeypatch.context() as lost:
+        lost.setattr(device_loss, "_causes", [])
+        backend.library.errors = [device_loss.lose_device("another engine's illegal address")]
+        with pytest.raises(device_loss.DeviceLost):
+            segmenter.Segmenter(bundle)
+    assert segmenter.Segmenter(bundle).precision == "fp16"
+
+
 def test_a_node_says_why_it_lacks_fp16_and_gets_it_back_while_it_serves(home, tmp_path, backend, start):
     Store(home).deploy(tiny_bundle(tmp_path / "model"))
     backend.library.errors = [EngineError("the GPU was busy")]
