@@ -14,6 +14,7 @@ from PIL import Image
 from panoseg import Segmenter
 from panoseg.camera import Camera, Mount
 from panoseg.cli.main import main
+from panoseg.replay import command
 from tests.support.browser import rendered_dom
 from tests.support.bundles import palette, tiny_bundle
 from tests.support.logs import record
@@ -162,6 +163,19 @@ def test_a_frozen_stream_is_blind_but_equal_photographs_are_not(replay, tmp_path
     for number, rgb in enumerate(frames):
         save(f"photographs/{number}.png", rgb)
     assert replay("photographs")["blind_frames"] == 0
+
+
+def test_frames_worked_on_at_once_keep_their_order_and_their_own_results(replay, tmp_path, monkeypatch):
+    frames = [sharp_scene(seed=number) * np.uint8(number % 3 > 0) for number in range(12)]
+    bag = write_bag(tmp_path / "bag", {"/image": [rgb_message(rgb, number + 1) for number, rgb in enumerate(frames)]})
+    summaries = []
+    for cores in (1, 3):
+        monkeypatch.setattr(command, "usable_cores", lambda cores=cores: cores)
+        summary = replay(bag, "--masks", f"masks{cores}")
+        assert (summary.pop("frames_at_once"), summary["blind_frames"]) == (cores, 4)
+        summaries.append(summary | {"latency_ms": None, "frames_per_second": None})
+    assert summaries[0] == summaries[1]
+    assert np.array_equal(*(masks_in(tmp_path / f"masks{cores}") for cores in (1, 3)))
 
 
 def test_labelme_files_beside_their_frames_are_scored(replay):

@@ -4,7 +4,7 @@ import json
 import logging
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +18,9 @@ from panoseg.bags.viewpoints import Locating
 from panoseg.bundle import Bundle
 from panoseg.camera import Camera
 from panoseg.camera.recorded import with_recorded_lenses
+from panoseg.engines.backends import open_backend
+from panoseg.engines.base import Backend
+from panoseg.engines.cpu import usable_cores
 from panoseg.errors import PanosegError
 from panoseg.heads.base import Head
 from panoseg.labels.forms import Labels
@@ -31,6 +34,8 @@ from panoseg.replay.tables import headline, tables
 from panoseg.replay.verdict import finding
 from panoseg.replay.wires import WireRun, WriteFrame, lines_file
 from panoseg.segmenter import Segmenter
+
+FEW_CORES = 6
 
 logger = logging.getLogger(__name__)
 
@@ -77,14 +82,18 @@ def replay_command(options: ReplayOptions) -> None:
     with ExitStack() as stack:
         if log:
             stack.enter_context(log.reading())
-        segmenters = [stack.enter_context(Segmenter(bundle, options.backend, camera)) for bundle in bundles]
+        backend, count = _shared_backend(options.backend)
+        segmenters, *twins = (
+            [stack.enter_context(Segmenter(bundle, backend, camera)) for bundle in bundles] for _ in range(count)
+        )
         follows_wires = first.head.sees_wires and (options.lines or options.report)
         wires = WireRun(stills=bool(log or stills_of(options.path))) if follows_wires else None
-        replay = Replay(segmenters, labels, options.masks, wires)
+        replay = Replay(segmenters, labels, options.masks, wires, twins)
         for warning in warnings:
             replay.warn(warning)
         locating = Locating(options.sources, camera.mount.optical_pose)
-        steps = _with_progress(replay.run(options.path, options.topic, locating))
+        # Closed before the engines are, since its threads may be in them.
+        steps = _with_progress(stack.enter_context(closing(replay.run(options.path, options.topic, locating))))
         if options.lines:
             steps = _with_lines(steps, stack.enter_context(lines_file(options.lines)))
         if options.report:
@@ -97,6 +106,18 @@ def replay_command(options: ReplayOptions) -> None:
         print(json.dumps(replay.summary()))
     else:
         _print_tables(replay)
+
+
+def _shared_backend(name: str) -> tuple[Backend, int]:
+    """A back end, and how many frames it should work on at once.
+
+    A CPU engine's threads wait for each other, so one that shares its core with a decoder stalls them all. Where no
+    core is spare, several narrow engines keep every core busy.
+    """
+    cores = usable_cores()
+    threads = max(1, cores // 2) if cores <= FEW_CORES else None
+    backend = open_backend(name, threads)
+    return backend, cores // threads if threads and backend.name != "tensorrt" else 1
 
 
 def _check_options(options: ReplayOptions) -> None:

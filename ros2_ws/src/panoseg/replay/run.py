@@ -4,9 +4,11 @@ import logging
 import os
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import cv2
@@ -61,7 +63,10 @@ class Step:
 
 
 class Replay:
-    """One or two models over a recording. `masks` and `wires` take the first model's."""
+    """One or two models over a recording. `masks` and `wires` take the first model's.
+
+    Each of `twins` is another set of `segmenters`, which works on other frames meanwhile.
+    """
 
     def __init__(
         self,
@@ -69,7 +74,12 @@ class Replay:
         labels: Labels | None = None,
         masks: Path | None = None,
         wires: WireRun | None = None,
+        twins: Sequence[Sequence[Segmenter]] = (),
     ) -> None:
+        self.frames_at_once = 1 + len(twins)
+        self._idle: SimpleQueue[Sequence[Segmenter]] = SimpleQueue()
+        for each in (segmenters, *twins):
+            self._idle.put(each)
         self.labels, self._masks, self.wires = labels, masks, wires
         self.models = [ModelRun(segmenter, _scorer(segmenter, labels) if labels else None) for segmenter in segmenters]
         self.names = short_names([model.manifest for model in self.models])
@@ -77,28 +87,22 @@ class Replay:
         self.difference = array("f")  # percent of each frame
         self._used_labels: set[Path] = set()
         self._seconds = 0.0
-        self._frozen_frames = 0
+        self._frozen_frames, self._last_name = 0, ""
         self._viewpoints = ViewpointTally()
         self._freeze_watch: FreezeWatch | None = None
         self._as_first = _renumbering(self.models[-1].manifest.classes, self.models[0].manifest.classes)
 
-    def run(self, recording: Path, topic: str | None = None, locating: Locating | None = None) -> Iterator[Step]:
+    def run(
+        self, recording: Path, topic: str | None = None, locating: Locating | None = None
+    ) -> Generator[Step, None, None]:
         start = time.perf_counter()
         for warning in self.labels.warnings if self.labels else ():
             self.warn(warning)
         self._freeze_watch = None if stills_of(recording) else FreezeWatch()
         decoded = mapped(self._decode, prefetched(read_frames(recording, topic, self.warn, locating)), THREADS)
-        for step in mapped(self._finish, map(self._segment, filter(None, decoded)), THREADS):
-            for model, observation in zip(self.models, step.observations, strict=True):
-                model.add(observation)
-            self._frozen_frames += step.frozen
-            self._viewpoints.add(step.viewpoint)
-            if self.wires:
-                step.wires = self.wires.follow(step.results[0], step.blindness[0], step.stamp_ns)
-                step.ranging = self.wires.ranges.follow(step.wires, step.prepared[0].rgb, step.viewpoint, step.stamp_ns)
-            if step.difference is not None:
-                self.difference.append(100 * np.count_nonzero(step.difference) / step.difference.size)
-            yield step
+        # However the run ends, no thread is left in an engine.
+        with closing(mapped(self._segment, filter(None, decoded), self.frames_at_once)) as segmented:
+            yield from map(self._count, mapped(self._finish, map(self._unknown_if_frozen, segmented), THREADS))
         self._seconds = time.perf_counter() - start
         if not self.models[0].latency_ms:
             raise PanosegError(f"no frame of {recording} could be decoded: {self.warnings[-1]}")
@@ -107,13 +111,14 @@ class Replay:
         for warning in self._viewpoints.warnings(locating.sources) if locating else ():
             self.warn(warning)
         if self.labels:
-            self._check_labels_used(self.labels, step.name)
+            self._check_labels_used(self.labels, self._last_name)
 
     def summary(self) -> dict[str, Any]:
         first, *others = (model.summary() for model in self.models)
         frames = len(self.models[0].latency_ms)
         rate = round(frames / self._seconds, 2)
         summary = {"frames": frames, "frozen_frames": self._frozen_frames, **first, "frames_per_second": rate}
+        summary["frames_at_once"] = self.frames_at_once
         if self.labels and (scorer := self.models[0].scorer):
             summary |= {"labelled_frames": len(scorer.counts), "label_form": self.labels.form}
         if self.wires:
@@ -147,14 +152,22 @@ class Replay:
         return Step(frame.name, frame.stamp_ns, prepared[0].size, prepared, frame.viewpoint)
 
     def _segment(self, step: Step) -> Step:
-        frozen = self._freeze_watch(step.prepared[0].rgb, step.stamp_ns / 1e9) if self._freeze_watch else None
-        for model, frame in zip(self.models, step.prepared, strict=True):
-            start = time.perf_counter()
-            result = model.segmenter(frame)
-            step.seconds.append(time.perf_counter() - start)
-            step.results.append(unknown_result(step.size) if frozen else result)
-            step.blindness.append(model.segmenter.blindness or frozen)
-        step.frozen = bool(frozen) and step.blindness[0] == frozen
+        segmenters = self._idle.get()
+        try:
+            for segmenter, frame in zip(segmenters, step.prepared, strict=True):
+                start = time.perf_counter()
+                step.results.append(segmenter(frame))
+                step.seconds.append(time.perf_counter() - start)
+                step.blindness.append(segmenter.blindness)
+        finally:
+            self._idle.put(segmenters)
+        return step
+
+    def _unknown_if_frozen(self, step: Step) -> Step:
+        if self._freeze_watch and (frozen := self._freeze_watch(step.prepared[0].rgb, step.stamp_ns / 1e9)):
+            step.frozen = not step.blindness[0]
+            step.results = [unknown_result(step.size) for _ in step.results]
+            step.blindness = [blindness or frozen for blindness in step.blindness]
         return step
 
     def _finish(self, step: Step) -> Step:
@@ -167,6 +180,19 @@ class Replay:
             step.observations.append(model.observe(result, seconds, blind, step.label))
         if len(step.results) == 2:
             step.difference = step.results[0].mask != cv2.LUT(step.results[1].mask, self._as_first)
+        return step
+
+    def _count(self, step: Step) -> Step:
+        for model, observation in zip(self.models, step.observations, strict=True):
+            model.add(observation)
+        self._frozen_frames += step.frozen
+        self._viewpoints.add(step.viewpoint)
+        if self.wires:
+            step.wires = self.wires.follow(step.results[0], step.blindness[0], step.stamp_ns)
+            step.ranging = self.wires.ranges.follow(step.wires, step.prepared[0].rgb, step.viewpoint, step.stamp_ns)
+        if step.difference is not None:
+            self.difference.append(100 * np.count_nonzero(step.difference) / step.difference.size)
+        self._last_name = step.name
         return step
 
     def _write_mask(self, path: Path, mask: np.ndarray) -> None:

@@ -41,7 +41,8 @@ def tables(replay: Replay) -> list[Table]:
     steadiness = [
         [name, *(_number(summary[f"{name}_percent"]) for summary in summaries)] for name in ("confidence", "flicker")
     ]
-    latency = Table("Latency, ms", [engine, *rows_of("latency_ms")])
+    shared = f", {replay.frames_at_once} frames at once" if replay.frames_at_once > 1 else ""
+    latency = Table(f"Latency, ms{shared}", [engine, *rows_of("latency_ms")])
     counts = {"read": "frames", "blind, so unknown": "blind_frames", "of those, frozen": "frozen_frames"}
     whole = replay.summary()
     frames = Table("Frames", [[name, *(str((whole | one)[key]) for one in summaries)] for name, key in counts.items()])
