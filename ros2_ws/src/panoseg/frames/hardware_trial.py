@@ -13,7 +13,7 @@ from panoseg.frames.pictures import av, picture_frame
 from panoseg.images.arrays import size_of
 
 TELLING_PICTURES = 5
-MOST_ERROR, MOST_LOCAL_ERROR = 3.0, 16.0  # levels: over the picture, and in any one of its cells
+MOST_ERROR, MOST_LOCAL_ERROR = 3.0, 24.0  # levels: over the picture, and in any one of its cells
 CELLS = (32, 32)
 LEAST_CONTRAST = 16.0  # a flatter picture looks alike in either range
 _BT709, _BT601 = 1, 5  # as FFmpeg numbers them
