@@ -11,11 +11,14 @@ from panoseg.bundle.manifest import StripFactor
 from panoseg.images.arrays import Size
 from panoseg.images.squeeze import Squeeze
 
+Latitude = Annotated[float, Field(gt=-90, lt=90)]
+
 
 class PoleSettings(Settings):
-    # Beyond each latitude, up and down, so many rows become one.
-    zones: tuple[tuple[Annotated[float, Field(gt=0, lt=90)], StripFactor], ...] = Field(
-        default=((33.75, 2), (56.25, 6)), max_length=7
+    # From each latitude to its pole, so many rows become one. Below are large, near things; above, twigs and lamps.
+    # These strips of usual frames shrink by simple ratios, which is quick.
+    zones: tuple[tuple[Latitude, StripFactor], ...] = Field(
+        default=((56.25, 4), (33.75, 4 / 3), (-33.75, 2), (-45, 16 / 3)), max_length=8
     )
     least_saving: Share = 0.1  # of the rows; a narrow band stays as it is
     # A shorter run cannot learn the new shapes, and keeps those that its parent knows.
@@ -29,10 +32,13 @@ class PoleSettings(Settings):
     def squeeze(self, latitudes: tuple[float, float], size: Size) -> Squeeze:
         """For pictures of this size, whose top and bottom are at these latitudes."""
         top, bottom = latitudes
-        limits = {side * latitude for latitude, _ in self.zones for side in (1, -1) if bottom < side * latitude < top}
-        scale, strips = 360 * size[1] / size[0] / (top - bottom), []
-        for upper, lower in pairwise([top, *sorted(limits, reverse=True), bottom]):
-            passed = [factor for latitude, factor in self.zones if abs(upper + lower) / 2 > latitude]
-            strips.append((scale * (upper - lower), max(passed, default=1.0)))
+        limits = sorted((limit for limit in dict(self.zones) if bottom < limit < top), reverse=True)
+        scale = 360 * size[1] / size[0] / (top - bottom)
+        spans = pairwise([top, *limits, bottom])
+        strips = tuple((scale * (upper - lower), self._factor((upper + lower) / 2)) for upper, lower in spans)
         kept = sum(height / factor for height, factor in strips) / sum(height for height, _ in strips)
-        return tuple(strips) if kept < 1 - self.least_saving else ()
+        return strips if kept < 1 - self.least_saving else ()
+
+    def _factor(self, latitude: float) -> float:
+        passed = [factor for limit, factor in self.zones if (latitude > limit if limit > 0 else latitude < limit)]
+        return max(passed, default=1.0)

@@ -48,6 +48,6 @@ class FineTuningSettings(WhiteningSettings):
     pull: Share = 0.001
     balance: NonNegativeFloat = 0.4
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)
-    crop_pixels: PositiveInt = 2048 * 416  # a crop has the frame's whole height, and as many columns as this allows
+    crop_pixels: PositiveInt = 2048 * 256  # a crop has the frame's whole height, and as many columns as this allows
     train_early_layers: bool = False  # they take a third of a step's time, and a small log teaches them nothing
     probe_crops: PositiveInt = 8  # on which each layer's inputs are measured

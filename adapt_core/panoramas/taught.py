@@ -45,7 +45,7 @@ class TaughtMethod(MethodSettings):
         started = time.monotonic()
         teach = teacher.build(inputs.original_model(), inputs)
         if schedule.minutes:  # building a teacher is part of the run, but leaves at least half of it
-            spent = agreed_minutes(inputs.folder, (time.monotonic() - started) / 60)
+            spent = agreed_minutes(inputs.folder, inputs.taught_minutes + (time.monotonic() - started) / 60)
             schedule = replace(schedule, minutes=max(schedule.minutes - spent, schedule.minutes / 2))
         labeller = partial(
             label_frame, teach, self.soft_labels, inputs.input_size, inputs.body, squeeze=self.squeeze(inputs)

@@ -1,5 +1,6 @@
 """Fewer rows for a panorama's poles, which the projection stretches and which show little detail."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,10 +28,15 @@ def squeezed(size: Size, squeeze: Squeeze) -> Layout:
     heights, factors = np.reshape(squeeze, (-1, 2)).T
     if abs(heights.sum() * size[0] / (360 * size[1]) - 1) > SAME_SHAPE:
         return Layout(size)
-    above, kept = np.cumsum(heights) / heights.sum(), np.cumsum(heights / factors) / heights.sum()
-    rows = max(GRID, round(size[1] * kept[-1]) // ROW_MULTIPLE * ROW_MULTIPLE)
-    ends = np.rint(kept * rows / kept[-1]).astype(int)
-    return Layout((size[0], rows), tuple(zip(above[:-1].tolist(), ends[:-1].tolist(), strict=True)))
+    shares = heights / heights.sum()
+    counts = np.rint(size[1] * shares / factors).astype(int)
+    rows = max(GRID, math.ceil(counts.sum() / ROW_MULTIPLE) * ROW_MULTIPLE)
+    if rows >= size[1]:
+        return Layout(size)
+    counts[np.argmax(size[1] * shares - counts)] += rows - counts.sum()  # the other strips keep their ratios
+    return Layout(
+        (size[0], rows), tuple(zip(shares.cumsum()[:-1].tolist(), counts.cumsum()[:-1].tolist(), strict=True))
+    )
 
 
 def strips(cuts: Cuts, height: int, rows: int) -> list[tuple[slice, slice]]:
