@@ -120,7 +120,7 @@ def export_and_judge(
     running = others.pop("running", None)
     model.licence = inherited_licence(model.licence, inputs.parent.manifest.licence)
     if job.recipe.teacher and not job.is_from_scratch and (outside := job.recipe.teacher.outside_model):
-        model.licence += f"; and the terms of its teacher {Path(outside).name}"
+        model.add_terms_of(outside)
 
     corrections = Corrections(inputs) if inputs.labelled and not job.head.wraps else None
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from adapt_core.clicks.classes import TaughtClasses
 from adapt_core.foundation.features import DEFAULT_MODEL, sample
+from adapt_core.foundation.probe import minimise, standardisation
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import build_model, starting_model
 from adapt_core.models.mobilenet import IMAGENET_WEIGHTS
@@ -32,7 +33,7 @@ def new_network(start: str, classes: Sequence[str], foundation_model: str) -> Se
     if (start, foundation_model) == (IMAGENET_WEIGHTS, DEFAULT_MODEL):
         model.licence = FREE_LICENCE
     else:
-        model.licence += f"; and the terms of its teacher {foundation_model.rstrip('/').rpartition('/')[2]}"
+        model.add_terms_of(foundation_model)
     return model
 
 
@@ -74,21 +75,13 @@ def _examples(
 
 def _fitted(rows: Tensor, features: Tensor, probabilities: Tensor) -> Tensor:
     """Logistic regression that starts from `rows`, (K, C + 1), whose last column is the bias."""
-    mean, deviation = features.mean(0), features.std(0)
-    deviation = deviation + 0.1 * deviation.mean() + 1e-6
-    inputs, start = (
-        functional.pad((features - mean) / deviation, (0, 1), value=1),
-        features @ rows[:, :-1].T + rows[:, -1],
-    )
-    change = torch.zeros_like(rows, requires_grad=True)
-    optimiser = torch.optim.LBFGS([change], max_iter=60, history_size=10, line_search_fn="strong_wolfe")
+    mean, deviation = standardisation(features)
+    inputs = functional.pad((features - mean) / deviation, (0, 1), value=1)
+    start, change = features @ rows[:, :-1].T + rows[:, -1], torch.zeros_like(rows, requires_grad=True)
 
     def loss() -> Tensor:
-        optimiser.zero_grad()
-        total = functional.cross_entropy(start + inputs @ change.T, probabilities) + PULL * change.square().sum()
-        total.backward()
-        return total
+        return functional.cross_entropy(start + inputs @ change.T, probabilities) + PULL * change.square().sum()
 
-    optimiser.step(loss)
+    minimise(loss, [change], iterations=60)
     weight = change.detach()[:, :-1] / deviation
     return rows + torch.cat([weight, change.detach()[:, -1:] - weight @ mean[:, None]], 1)

@@ -1,5 +1,6 @@
 """A linear probe: multinomial logistic regression on frozen features."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -35,22 +36,34 @@ def fit_probe(
     present, targets = labels.unique(return_inverse=True)
     weights = features.new_ones(len(labels)) if weights is None else weights
     weights = weights / weights.sum()
-    mean, deviation = features.mean(0), features.std(0, correction=0)
-    deviation = deviation + 0.1 * deviation.mean() + 1e-6  # few examples say little about a channel's spread
+    mean, deviation = standardisation(features)
     standardised = (features - mean) / deviation
     weight = features.new_zeros(len(present), features.shape[1], requires_grad=True)
     bias = features.new_zeros(len(present), requires_grad=True)
-    optimiser = torch.optim.LBFGS([weight, bias], max_iter=iterations, history_size=10, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
-        optimiser.zero_grad()
         errors = functional.cross_entropy(functional.linear(standardised, weight, bias), targets, reduction="none")
-        total = errors @ weights + l2 * weight.square().sum()
-        total.backward()
-        return total
+        return errors @ weights + l2 * weight.square().sum()
 
-    optimiser.step(loss)
+    minimise(loss, [weight, bias], iterations)
     probe = Probe(features.new_zeros(class_count, features.shape[1]), features.new_full((class_count,), ABSENT_LOGIT))
     probe.weight[present] = weight.detach() / deviation
     probe.bias[present] = bias.detach() - probe.weight[present] @ mean
     return probe
+
+
+def standardisation(features: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and deviation. Few examples say little about a spread, so each gets some of the others'."""
+    deviation = features.std(0, correction=0)
+    return features.mean(0), deviation + 0.1 * deviation.mean() + 1e-6
+
+
+def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], iterations: int) -> None:
+    optimiser = torch.optim.LBFGS(parameters, max_iter=iterations, history_size=10, line_search_fn="strong_wolfe")
+
+    def with_gradients() -> Tensor:
+        optimiser.zero_grad()
+        (total := loss()).backward()
+        return total
+
+    optimiser.step(with_gradients)

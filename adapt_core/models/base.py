@@ -1,6 +1,7 @@
 """What every network offers to training and export."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 import torch
@@ -35,6 +36,10 @@ class SegmentationModel(nn.Module):
         self.squeeze: Squeeze = ()  # of the panoramas that it has learnt from, and so of those that it must be given
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(1, 3, 1, 1), persistent=False)
+
+    def add_terms_of(self, teacher: str) -> None:
+        """`teacher` is a Hugging Face name or a folder."""
+        self.licence += f"; and the terms of its teacher {PurePath(teacher).name}"
 
     def normalise(self, images: Tensor) -> Tensor:
         return (images.to(self.mean.dtype) - self.mean) / self.deviation

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 from adapt_core.models.base import SegmentationModel
@@ -13,6 +13,7 @@ from adapt_core.panoramas.settings import SelfTrainingSettings
 from adapt_core.panoramas.taught import TaughtMethod
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.loop import Schedule, train
+from adapt_core.training.muon import suits_muon
 from adapt_core.training.parts import TeacherSettings, TrainingInputs
 from adapt_core.training.settings import CountByDevice, NumberByDevice
 
@@ -20,6 +21,8 @@ ENCODER = "stem.", "blocks.", "stages."  # how the names of its weights begin
 
 
 class NewNetwork(TaughtMethod):
+    steps_per_view: PositiveInt = 50
+    fewest_steps: PositiveInt = 700
     usual_steps: CountByDevice = CountByDevice(cpu=2000, gpu=10_000)
     usual_minutes: NumberByDevice = NumberByDevice(cpu=20, gpu=60)
     # Its rate is the encoder's. The crops are large, since the encoder sees far.
@@ -55,8 +58,8 @@ class NewNetworkTraining(SelfTraining):
         for name, weight in self.model.named_parameters():
             if weight.requires_grad:
                 rate = encoder_rate if name.startswith(ENCODER) else self.recipe.decoder_rate
-                is_dense = weight.ndim > 1 and weight.shape[1] > 3 and "classifier" not in name
-                groups[rate * (settings.scale_and_bias_factor if weight.ndim == 1 else 1), is_dense].append(weight)
+                factor = settings.scale_and_bias_factor if weight.ndim == 1 else 1
+                groups[rate * factor, suits_muon(name, weight)].append(weight)
         return [
             {"params": members, "lr": rate, "weight_decay": settings.weight_decay, "orthogonal": is_dense}
             for (rate, is_dense), members in groups.items()

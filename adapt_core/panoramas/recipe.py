@@ -1,9 +1,6 @@
 """The default method for panoramas: a teacher labels the log once, and the model that flies learns from it."""
 
-from dataclasses import replace
-
 import torch
-from pydantic import PositiveFloat, PositiveInt
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.panoramas.method import SelfTraining, WhitenedFineTuning, probes
@@ -13,7 +10,7 @@ from adapt_core.training.inference import as_teacher
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.loop import Schedule, train
 from adapt_core.training.method import Method
-from adapt_core.training.parts import TeacherSettings, TrainingInputs
+from adapt_core.training.parts import MethodSettings, TeacherSettings, TrainingInputs
 from adapt_core.training.pixelwise import argmax_labels
 from adapt_core.training.settings import CountByDevice, NumberByDevice
 
@@ -21,21 +18,13 @@ from adapt_core.training.settings import CountByDevice, NumberByDevice
 class Distillation(TaughtMethod):
     self_training: SelfTrainingSettings = SelfTrainingSettings()
     fine_tuning: FineTuningSettings = FineTuningSettings()
-    # The usual run. It is longer where the teacher magnifies more than usual: the input then has further to go.
-    steps_per_view: PositiveInt = 20
-    fewest_steps: PositiveInt = 350
-    usual_magnification: PositiveFloat = 1.5
     usual_steps: CountByDevice = CountByDevice(cpu=4000, gpu=10_000)
     usual_minutes: NumberByDevice = NumberByDevice(cpu=25, gpu=60)
 
     def usual_schedule(self, inputs: TrainingInputs, teacher: TeacherSettings | None, seed: int) -> Schedule:
-        schedule = super().usual_schedule(inputs, teacher, seed)
-        if inputs.student_name:  # a new network needs all the steps that it can get
-            return schedule
-        assert teacher
-        steps = max(self.fewest_steps, self.steps_per_view * inputs.frames.view_count())
-        stretch = max(1, teacher.magnification(inputs.frame_size, inputs.input_size) / self.usual_magnification)
-        return replace(schedule, steps=min(self.usual_steps.here, round(steps * stretch)))
+        if inputs.student_name:  # it needs all the steps that it can get
+            return MethodSettings.usual_schedule(self, inputs, teacher, seed)
+        return super().usual_schedule(inputs, teacher, seed)
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
         log, rest = self.labelled(inputs, teacher, schedule)

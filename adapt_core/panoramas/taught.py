@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pydantic import PositiveFloat, PositiveInt
+
 from adapt_core.panoramas.poles import PoleSettings
 from adapt_core.panoramas.settings import RareClassSettings, SoftLabelSettings
 from adapt_core.panoramas.soft_labels import label_frame
@@ -27,6 +29,17 @@ class TaughtMethod(MethodSettings):
     soft_labels: SoftLabelSettings = SoftLabelSettings()
     rare_classes: RareClassSettings = RareClassSettings()
     poles: PoleSettings = PoleSettings()
+    # The usual run. It is longer where the teacher magnifies more than usual: the input then has further to go.
+    steps_per_view: PositiveInt = 20
+    fewest_steps: PositiveInt = 350
+    usual_magnification: PositiveFloat = 1.5
+
+    def usual_schedule(self, inputs: TrainingInputs, teacher: TeacherSettings | None, seed: int) -> Schedule:
+        assert teacher
+        steps = max(self.fewest_steps, self.steps_per_view * inputs.frames.view_count())
+        stretch = max(1, teacher.magnification(inputs.frame_size, inputs.input_size) / self.usual_magnification)
+        longest = super().usual_schedule(inputs, teacher, seed)
+        return replace(longest, steps=min(self.usual_steps.here, round(steps * stretch)))
 
     def squeeze(self, inputs: TrainingInputs) -> Squeeze:
         assert inputs.vertical_range

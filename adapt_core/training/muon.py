@@ -32,8 +32,8 @@ class Muon(torch.optim.AdamW):
 
 
 def suits_muon(name: str, parameter: Tensor) -> bool:
-    """Whether a wire network's parameter is a dense hidden kernel."""
-    return parameter.ndim > 1 and parameter.shape[1] > 1 and not name.startswith(("stem", "classifier"))
+    """Whether a network's parameter is a dense hidden kernel."""
+    return parameter.ndim > 1 and parameter.shape[1] > 1 and not name.startswith("stem") and "classifier" not in name
 
 
 def orthogonalised(matrix: Tensor) -> Tensor:
