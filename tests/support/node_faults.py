@@ -325,7 +325,9 @@ def connections(folder: Path) -> dict[str, Any]:
     for trace in [*folder.glob("*.offline"), *folder.glob("*.ros")]:
         for line in trace.read_text(errors="replace").splitlines():
             for port, address in re.findall(r'sin6?_port=htons\((\d+)\).*?"([^"]+)"', line):
-                if trace.suffix == ".ros" and "<UDP" in line and address in own and int(port) >= 7400:
+                # Humble finds its peers by multicast, which from a loopback socket never leaves the machine.
+                is_local = address in own or (address == "239.255.0.1" and "<UDP:[127.0.0.1:" in line)
+                if trace.suffix == ".ros" and "<UDP" in line and is_local and int(port) >= 7400:
                     dds += 1
                 else:
                     others.add(f"{address}:{port}")
