@@ -1,12 +1,11 @@
 """A real wire node, with default settings, on `ttpla_4k` as a 4K camera stream and on `wire_video`.
 
-PANOSEG_DATA=DIR python -m benchmarks.wire_node [--seconds 15] [--picture FILE]
+PANOSEG_DATA=DIR python -m benchmarks.wire_node [--picture FILE]
 
-It scores the masks that the node publishes, and counts them under a 30 Hz camera.
+It scores the masks that the node publishes. benchmarks/node_speed.py measures its rate.
 """
 
 import argparse
-import itertools
 import os
 import tempfile
 import time
@@ -27,23 +26,6 @@ HZ = 30
 WIRE_COLOUR, PANEL = (255, 0, 200), (640, 360)
 
 
-def stream(name: str, probe: Probe, messages: list, seconds: float) -> None:
-    probe.segment(messages[0])
-    probe.latencies.clear()
-    started = time.monotonic()
-    for sent, message in enumerate(itertools.cycle(messages), start=1):
-        probe.publish(message)
-        time.sleep(max(0.0, started + sent / HZ - time.monotonic()))
-        if (elapsed := time.monotonic() - started) > seconds:
-            break
-    ages, status = 1000 * np.array(list(probe.latencies.values())), probe.status
-    print(
-        f"{name}: camera {sent / elapsed:.1f} Hz, {len(ages) / elapsed:.1f} masks/s, "
-        f"median age {np.median(ages):.0f} ms;"
-        f" {status.values['backend']} in {status.values['precision']}, diagnostics: {status.message}"
-    )
-
-
 def panel(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
     painted = np.where((mask == 1)[..., None], np.uint8(WIRE_COLOUR), rgb)
     return cv2.resize(painted, PANEL, interpolation=cv2.INTER_AREA)
@@ -51,7 +33,6 @@ def panel(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--picture", type=Path, help="write the masks of the first six 4K frames here")
     args = parser.parse_args()
     data = Path(os.environ["PANOSEG_DATA"])
@@ -68,12 +49,13 @@ def main() -> None:
                     scorer.add(scorer.compare(mask, label))
                 scores = scorer.scores()
                 print(f"{name}: IoU {scores['iou']}, recall {scores['recall_at_tolerance']} at 11 px")
-                stream(name, probe, messages, args.seconds)
             time.sleep(3)  # a node keeps to one kind of message while that kind arrives
         seen = []
         with Probe("powerline", on_mask=lambda message: seen.append(mask_of(message).max())) as probe:
             probe.wait_until_serving()
-            stream("wire_video", probe, video, len(video) / HZ)
+            for message in video:
+                probe.publish(message)
+                time.sleep(1 / HZ)
         print(f"wire_video: of {len(seen)} masks, {seen.count(1)} show a wire and {seen.count(UNLABELLED)} are unknown")
     if args.picture:
         panels = [panel(rgb, mask) for mask, (rgb, _) in zip(masks, pairs, strict=True)]
