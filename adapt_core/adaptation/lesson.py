@@ -1,5 +1,6 @@
 """What --labels changes in a panorama run: the teacher, the body mask, and perhaps the classes and the network."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -71,6 +72,7 @@ class Lesson:
 
     def teach(self, inputs: TrainingInputs) -> tuple[TrainingInputs, np.ndarray | None]:
         """The inputs with the taught teacher and a student of its classes; and the body, if that was labelled."""
+        started = time.monotonic()
         settings = None if self.job.is_from_scratch else self.job.recipe.teacher
         inputs = replace(inputs, schedule=self.job.recipe.schedule_for(inputs))
         source = settings.build(inputs.original_model(), inputs) if settings else None
@@ -93,7 +95,7 @@ class Lesson:
         body = labelled_body(teacher, inputs.frames.spread(BODY_FRAMES), size)
         taught = TaughtTeacher(teacher=teacher, source=settings)
         inputs = replace(inputs, taught=taught, student_name=student, classes=self.classes.names, regrouped=start)
-        return inputs, body if body.any() else None
+        return replace(inputs, taught_minutes=(time.monotonic() - started) / 60), body if body.any() else None
 
     def _report(self) -> None:
         annotations, folder = self.annotations, self.job.options.labels

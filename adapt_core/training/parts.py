@@ -49,6 +49,7 @@ class TrainingInputs:
     schedule: Schedule = field(default_factory=Schedule)  # the whole run's, for a teacher that is slow to build
     labelled: Sequence[LabelledFrame] = ()  # from --labels, with the frames of earlier flights
     taught: "TeacherSettings | None" = None  # has learnt from them, and stands in for the recipe's teacher
+    taught_minutes: float = 0  # that learning from them took
     classes: tuple[str, ...] = ()  # the student's, if labels name them
     regrouped: Path | None = None  # the parent's weights with those classes, if it has others
 

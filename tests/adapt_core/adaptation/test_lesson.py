@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -243,3 +244,13 @@ def test_labels_that_cannot_be_used_stop_the_run(source, log, tmp_path, capsys, 
 
     with pytest.raises(PanosegError, match=message):
         flow.adapt_all(job_of(log, "--model", source.path, "--labels", labels, *options).options)
+
+
+def test_learning_from_clicks_counts_towards_the_minutes(source, log, tmp_path, monkeypatch):
+    labels = click(tmp_path / "labels", log, {3: clicks_on(3, "sky", "road")})
+    monkeypatch.setattr("adapt_core.adaptation.lesson.time", SimpleNamespace(monotonic=iter([0, 180]).__next__))
+    monkeypatch.setattr("adapt_core.panoramas.taught.time", SimpleNamespace(monotonic=lambda: 0))
+    arguments = log, "--model", source.path, "--labels", labels, "--minutes", 10
+    inputs, *_ = prepared(tmp_path / "run", *arguments)
+    monkeypatch.setattr("adapt_core.panoramas.taught.label_in_time", lambda frames, label, left, *_: left)
+    assert job_of(*arguments).recipe.method.labelled(inputs, inputs.taught, inputs.schedule).minutes == 7
