@@ -1,7 +1,6 @@
 """What to adapt, worked out from the options and from what the logs say about themselves."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,7 +26,6 @@ from panoseg.frames.frame import Frame
 from panoseg.heads import Task, head_of
 from panoseg.heads.base import Head
 from panoseg.logs.log import Log
-from panoseg.recordings.sources import read_frames
 from panoseg.remote import Location
 from panoseg.store import State
 
@@ -77,11 +75,10 @@ class Job:
 
     def frames(self) -> Iterator[tuple[Frame, Geometry]]:
         """Of all the recordings, in their order."""
-        for path, log, camera in self.recordings:
-            geometry = camera.geometry(self.head)
-            with log.reading() if log else nullcontext():
-                for frame in read_frames(path, None if log else self.options.topic):
-                    yield frame, geometry
+        for recording in self.recordings:
+            geometry = recording.camera.geometry(self.head)
+            for frame in recording.frames(self.options.topic):
+                yield frame, geometry
 
     def slot_now(self) -> Slot:
         """A store may move on during a run."""

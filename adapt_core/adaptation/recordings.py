@@ -1,6 +1,7 @@
 """Which recordings a run learns from, and which camera each is of."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from panoseg.camera import Camera
 from panoseg.camera.recorded import with_recorded_lenses
 from panoseg.errors import PanosegError
 from panoseg.files.home import panoseg_home
+from panoseg.frames.frame import Frame
 from panoseg.heads import TASKS, Task, head_of
 from panoseg.logs.catalog import choose_flights
 from panoseg.logs.log import Log
+from panoseg.recordings.sources import read_frames
 from panoseg.remote import Description
 
 
@@ -25,6 +28,10 @@ class Recording(NamedTuple):
 
     def takes_topic(self, topic: str) -> bool:
         return topic in (self.log.info.topic, self.log.info.bag_topic) if self.log else is_bag(self.path)
+
+    def frames(self, topic: str | None) -> Iterator[Frame]:
+        with self.log.reading() if self.log else nullcontext():
+            yield from read_frames(self.path, None if self.log else topic)
 
     def for_provenance(self) -> SourceLog:
         if self.log:

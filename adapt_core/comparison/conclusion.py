@@ -11,7 +11,7 @@ from adapt_core.comparison.verdict import revised_verdict
 from panoseg.bundle import Bundle, Verdict
 from panoseg.bundle.manifest import short_names
 from panoseg.files.durable import replacing
-from panoseg.files.home import panoseg_home
+from panoseg.store.compared import compared_folder
 
 HEADLINES: dict[Outcome, str] = {
     "better": "{new} is better than {old}",
@@ -40,7 +40,7 @@ def conclude(candidate: Bundle, baseline: Bundle, answers: Answers, name: str) -
         f"from {len(answers.answered)} blind answers on {len(answers.frames)} frames"
     )
     verdict, why = revised_verdict(candidate.manifest, baseline.manifest, answers, f"{headline}: {figures}")
-    path = _sealed(candidate, verdict, _folder(name)) if verdict else None
+    path = _sealed(candidate, verdict, compared_folder() / name) if verdict else None
     details = [f"The difference is about {figures}.", *why]
     standing = verdict or candidate.manifest.verdict
     if estimate.outcome == "worse":
@@ -51,11 +51,7 @@ def conclude(candidate: Bundle, baseline: Bundle, answers: Answers, name: str) -
 
 
 def withdraw(name: str) -> None:
-    shutil.rmtree(_folder(name), ignore_errors=True)
-
-
-def _folder(name: str) -> Path:
-    return panoseg_home() / "compared" / name
+    shutil.rmtree(compared_folder() / name, ignore_errors=True)
 
 
 def _sealed(candidate: Bundle, verdict: Verdict, folder: Path) -> Path:

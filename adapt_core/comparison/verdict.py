@@ -26,7 +26,8 @@ def revised_verdict(
     if not candidate.adapted:
         return None, []
     if estimate.outcome == "worse":
-        return Verdict(decision="reject", reasons=[finding], measures=measures), ["The gate now rejects it."]
+        rejection = Verdict(decision="reject", reasons=[finding], measures=measures)
+        return rejection, ["The gate now rejects it, and this machine deploys it only with --force."]
     if old and old.decision == "promote":
         return None, ["The gate has promoted it, and that stands."]
     if estimate.outcome != "better":

@@ -6,12 +6,14 @@ import pytest
 
 from adapt_core.adaptation.recordings import Recording
 from adapt_core.comparison import NEITHER, SKIP, Comparison
+from adapt_core.comparison.frames import MOST_FRAMES, unseen_stills
 from adapt_core.data.frame_use import digest_of, frame_use
 from panoseg.bundle import Bundle, Provenance, Verdict
 from panoseg.camera import Camera
 from panoseg.errors import PanosegError
 from panoseg.labels.forms import Labels
 from panoseg.recordings.sources import read_frames
+from panoseg.remote.client import deploy
 from panoseg.store import Store, StoreError
 from tests.support.bundles import tiny_bundle
 
@@ -80,6 +82,19 @@ def test_a_worse_model_is_rejected(opened, old, tmp_path):
     assert conclusion.outcome == "worse" and "Keep old" in conclusion.details[-1]
     with pytest.raises(StoreError, match="worse is worse than old"):
         Store().deploy(conclusion.bundle)
+
+
+def test_the_promoted_original_of_a_worse_model_deploys_only_by_force_or_after_an_undo(opened, old, tmp_path):
+    worse = model(tmp_path / "worse", 240, adapted=True, verdict=Verdict(decision="promote"))
+    answer_truly(comparison := opened(worse, old))
+    with pytest.raises(StoreError, match="worse is worse than old"):
+        deploy(worse, tmp_path / "robot")
+    assert not Store(tmp_path / "robot").current("panorama")
+    deploy(worse, tmp_path / "forced", force=True)
+    deploy(old, tmp_path / "robot")
+    comparison.undo()
+    deploy(worse, tmp_path / "robot")
+    assert Store(tmp_path / "robot").current("panorama").manifest.id == worse.manifest.id
 
 
 def test_models_that_hardly_differ_need_no_question(opened, new, tmp_path):
@@ -163,6 +178,23 @@ def test_training_frames_are_left_out_under_any_name(opened, log, tmp_path):
         (renamed.path / f"{index}.png").unlink()
     with pytest.raises(PanosegError, match="give a new one"):
         opened(logs=[renamed])
+
+
+def test_a_long_recording_gives_the_same_sample_however_it_is_split(old, tmp_path):
+    whole, rest = flight(tmp_path / "whole", count=60), Recording(tmp_path / "rest", None, Camera())
+    names = [still.name for still in unseen_stills([whole], None, [old.manifest])]
+    assert len(names) == MOST_FRAMES and {int(name) // 20 for name in names} == {0, 1, 2}
+    rest.path.mkdir()
+    for index in range(40, 60):
+        (whole.path / f"{index}.png").rename(rest.path / f"{index}.png")
+    assert {still.name for still in unseen_stills([whole, rest], None, [old.manifest])} == set(names)
+
+
+def test_a_recording_that_both_learnt_from_gives_only_what_both_held_out(new, log, tmp_path):
+    digests = list(map(digest_of, read_frames(log.path)))
+    provenance = Provenance(frames=frame_use(digests[:1], digests[4:], None))
+    other = model(tmp_path / "other", 150, adapted=True, provenance=provenance)
+    assert [still.name for still in unseen_stills([log], None, [new.manifest, other.manifest])] == ["4", "5"]
 
 
 def test_a_parents_training_frames_stay_known(new):

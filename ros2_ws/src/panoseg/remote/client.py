@@ -9,6 +9,7 @@ from panoseg.remote.connection import connect
 from panoseg.remote.location import Location
 from panoseg.remote.operations import OPERATIONS, Answer, install
 from panoseg.store import Entry, State, Store, require_promoted
+from panoseg.store.compared import require_unbeaten
 
 
 class Description(RobotLogs):
@@ -57,6 +58,7 @@ def send_bundle(bundle: Bundle, where: Location, force: bool, camera: str | None
     """Returns the line that tells the user what was done."""
     if not force:
         require_promoted(bundle.manifest)
+        require_unbeaten(bundle.manifest)
     if where.host:
         with connect(where) as channel:
             channel.send(do="deploy", force=force, camera=camera)
