@@ -17,7 +17,7 @@ from adapt_core.comparison import NEITHER, SKIP
 from adapt_core.comparison.disputes import Disputes, FrameDisputes, Vocabulary
 from adapt_core.comparison.frames import unknown_training, unseen_stills
 from adapt_core.comparison.record import Answers
-from adapt_core.comparison.sequence import MOST_QUESTIONS, WRONG_ANSWERS
+from adapt_core.comparison.sequence import MOST_QUESTIONS, WRONG_ANSWERS, Tally, estimate
 from adapt_core.comparison.session import masks_of
 from panoseg.bundle import Bundle
 from panoseg.bundle.manifest import short_names
@@ -53,7 +53,8 @@ def simulated(runs):
 
 def answered(disputes, labels, names, rng):
     points = disputes.draw(MOST_QUESTIONS, rng)
-    answers = Answers(candidate_id="", baseline_id="", frames=list(labels), at_stake=disputes.at_stake, points=points)
+    stakes = {"at_stake": disputes.at_stake, "counted": disputes.counted}
+    answers = Answers(candidate_id="", baseline_id="", frames=list(labels), points=points, **stakes)
     while not answers.is_finished:
         point = points[len(answers.answers)]
         label, choice = labels[point.frame][point.y, point.x], SKIP
@@ -88,11 +89,11 @@ def real(folder, bundles, runs, labelled_only):
         ends = [answered(disputes, labels, list(groups), np.random.default_rng(seed)) for seed in range(runs)]
         outcomes, asked = Counter(end.estimate.outcome for end in ends), [len(end.answers) for end in ends]
         soon = sum(end.estimate.outcome == "better" and len(end.answers) <= TARGET_ANSWERS for end in ends)
-        won, _, lost = tally = np.sum([end.tally for end in ends], axis=0)
+        tally = np.sum([end.tally for end in ends], axis=0)
         row(
             f"{names[new]} against {names[old]}",
             f"{scores[new] - scores[old]:.1f}",
-            f"{disputes.at_stake * (won - lost) / max(tally.sum(), 1):.1f}",
+            f"{estimate(Tally(*tally), disputes.at_stake, disputes.counted).difference:.1f}",
             f"{disputes.at_stake:.0f}",
             *(f"{count / runs:.0%}" for count in (outcomes["better"], outcomes["worse"], soon)),
             f"{np.median(asked):.0f}",

@@ -3,6 +3,9 @@
 To first order, a pixel that goes from a wrong class a to the right class b raises the sum of the IoUs by 1/Ua + 1/Ub,
 where U is a class's area in either model's masks. Points are drawn in proportion to that weight. The difference in mIoU
 is then about the mean answer (+1, 0 or -1) times the total weight, which is 100 less the mIoU between the two models.
+
+Where an outline has only moved a little, a person can hardly tell, and answers are close to coin flips. Such points
+count for less, but not for nothing: a model that only fattens every pole must still lose.
 """
 
 from collections.abc import Sequence
@@ -24,6 +27,8 @@ WIRE_ANSWERS = ("not a wire", "wire")
 # Of the pixels. A rarer class counts for less than a whole one, or a model's stray specks would decide.
 RARE_CLASS, RARE_WIRES = 1e-3, 1e-4
 LONGEST_SAMPLED_SIDE = 2048
+SMALL_SHIFT = 1 / 512  # of the frame's longer side: about the radius of the ring that marks a question on the page
+SHIFT_WEIGHT = 1 / 3
 
 
 class Vocabulary(NamedTuple):
@@ -63,6 +68,7 @@ class FrameDisputes(NamedTuple):
     frame: str
     points: np.ndarray  # (n, 2): x and y
     said: np.ndarray  # (n, 2): by the candidate and by the baseline
+    is_shift: np.ndarray  # (n,): whether an outline has only moved a little
     areas: np.ndarray  # of each name: the pixels that either model gives it
     pixels: int  # that both models label
     pixels_each: int  # that a point stands for
@@ -82,7 +88,17 @@ class FrameDisputes(NamedTuple):
             differ &= ~(near(new == 1, radius) & near(old == 1, radius))
         points = (np.argwhere(differ)[:, ::-1] * step).astype(np.uint16)
         said = np.stack([new[differ], old[differ]], axis=1)
-        return cls(frame, points, said, areas * step**2, int(known.sum()) * step**2, step**2, radius)
+        is_shift = _is_found_nearby(new, old, differ) & _is_found_nearby(old, new, differ)
+        return cls(frame, points, said, is_shift, areas * step**2, int(known.sum()) * step**2, step**2, radius)
+
+
+def _is_found_nearby(mask: np.ndarray, other: np.ndarray, disputed: np.ndarray) -> np.ndarray:
+    """For each disputed pixel, whether its class in `mask` is within a small shift in `other`."""
+    said, reach = mask[disputed], round(SMALL_SHIFT * max(mask.shape))
+    found = np.zeros(len(said), bool)
+    for name in np.unique(said):
+        found |= (said == name) & near(other == name, reach)[disputed]
+    return found
 
 
 class Disputes:
@@ -93,18 +109,17 @@ class Disputes:
         counted = np.maximum(areas, max(rare, 1))
         self._class_weights = 100 * vocabulary.scored / counted / max((areas / counted).sum(), 1)
         self._frame_weights = np.array([self._weights(frame).sum() for frame in frames])
-
-    @property
-    def at_stake(self) -> float:
-        """Points of IoU: the lead of a model that is right in every dispute."""
-        return float(self._frame_weights.sum())
+        # Points of IoU: the lead of a model that is right in every dispute.
+        self.at_stake = float(np.sum([self._stakes(frame).sum() for frame in frames]))
+        # The share of that which is left when small shifts count for less.
+        self.counted = float(self._frame_weights.sum() / self.at_stake) if self.at_stake else 1.0
 
     def draw(self, count: int, rng: np.random.Generator) -> list[Point]:
         """Independent draws, so any first few of them are a fair sample too."""
         if not self.at_stake:
             return []
-        points = []
-        for frame, share in zip(self._frames, rng.multinomial(count, self._frame_weights / self.at_stake), strict=True):
+        points, shares = [], rng.multinomial(count, self._frame_weights / self._frame_weights.sum())
+        for frame, share in zip(self._frames, shares, strict=True):
             if share:
                 weights = self._weights(frame)
                 drawn = rng.choice(len(weights), share, p=weights / weights.sum())
@@ -112,6 +127,9 @@ class Disputes:
         return [points[index] for index in rng.permutation(count)]
 
     def _weights(self, frame: FrameDisputes) -> np.ndarray:
+        return self._stakes(frame) * np.where(frame.is_shift, SHIFT_WEIGHT, 1)
+
+    def _stakes(self, frame: FrameDisputes) -> np.ndarray:
         return (self._class_weights[frame.said[:, 0]] + self._class_weights[frame.said[:, 1]]) * frame.pixels_each
 
     def _point(self, frame: FrameDisputes, index: int) -> Point:

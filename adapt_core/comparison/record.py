@@ -32,6 +32,7 @@ class Answers(Record):
     baseline_id: str
     frames: tuple[str, ...]
     at_stake: float = Field(ge=0, allow_inf_nan=False)  # see `Disputes`
+    counted: float = Field(default=1, gt=0, le=1)  # likewise
     answers: tuple[str, ...] = ()  # to the first of the points: a choice, NEITHER or SKIP
     points: tuple[Point, ...]
 
@@ -52,7 +53,7 @@ class Answers(Record):
 
     @property
     def estimate(self) -> Estimate:
-        return estimate(self.tally, self.at_stake)
+        return estimate(self.tally, self.at_stake, self.counted)
 
     @property
     def is_finished(self) -> bool:

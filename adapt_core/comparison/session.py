@@ -80,6 +80,7 @@ class Comparison:
             baseline_id=ids[1],
             frames=tuple(still.name for still in stills),
             at_stake=disputes.at_stake,
+            counted=disputes.counted,
             # Starting again brings the same questions, and no second chance of a lucky draw.
             points=tuple(disputes.draw(MOST_QUESTIONS, np.random.default_rng(int(key, 16)))),
         )

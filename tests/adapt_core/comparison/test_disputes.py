@@ -3,7 +3,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from adapt_core.comparison.disputes import Disputes, FrameDisputes, Vocabulary
+from adapt_core.comparison.disputes import SHIFT_WEIGHT, Disputes, FrameDisputes, Vocabulary
+from adapt_core.comparison.sequence import Tally, estimate
 from panoseg.errors import PanosegError
 from panoseg.labels.classes import ungrouped
 from panoseg.scoring.scores import ClassScorer
@@ -69,6 +70,33 @@ def test_a_speck_counts_for_less_than_a_class(tmp_path):
     new = old.copy()
     new[0, :2] = 2
     assert 0 < disputes(new, old, vocabulary(tmp_path)).at_stake < 2
+
+
+def poles_and_wall():
+    """Outlines may shift by 2 px in a frame of this size."""
+    mask = np.zeros((100, 1024), np.uint8)
+    mask[:, 600:] = 1
+    for left in range(20, 500, 40):
+        mask[:, left : left + 6] = 2
+    return mask
+
+
+def test_an_outline_that_moved_a_little_is_asked_about_less_than_a_thing_that_is_gone(tmp_path):
+    old, new = poles_and_wall(), poles_and_wall()
+    new[:, 20:26] = 0
+    new[:, [66, 67, 106, 107, 146, 147]] = 2
+    points = disputes(new, old, vocabulary(tmp_path)).draw(2000, np.random.default_rng(0))
+    assert np.mean([point.x < 26 for point in points]) == pytest.approx(1 / (1 + SHIFT_WEIGHT), abs=0.03)
+
+
+def test_a_model_that_only_fattens_poles_is_found_worse_by_as_much_as_it_is(tmp_path):
+    truth = poles_and_wall()
+    fat = np.where(np.roll(truth, 2, axis=1) == 2, np.uint8(2), truth)
+    found = disputes(fat, truth, vocabulary(tmp_path))
+    assert found.counted == pytest.approx(SHIFT_WEIGHT)
+    assert estimate(Tally(), found.at_stake, found.counted).outcome == "undecided"
+    result = estimate(Tally(baseline=20), found.at_stake, found.counted)
+    assert result.outcome == "worse" and result.low - 0.1 <= miou(fat, truth) - 100 <= result.high
 
 
 def test_a_wire_is_disputed_only_where_the_other_model_has_none_nearby(tmp_path):
