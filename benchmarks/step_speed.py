@@ -78,7 +78,7 @@ def main() -> None:
     rows = [compare(name, sfuda, lambda: LiteralSfuda(sfuda, extraction, 180), args.rounds, batch)]
 
     wires = RenderedWires()
-    settings = QuadFormerSettings(source_pictures=8, segmentation_loss="cross-entropy")
+    settings = QuadFormerSettings(source_pictures=8, segmentation_loss="cross-entropy", teach_missed_wires=True)
     settings = settings.changed({"crop": 128} if args.small else {})
     frames = [wires.sample(rng, (640, 512))[0]]
     with tempfile.TemporaryDirectory() as folder:

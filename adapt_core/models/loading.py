@@ -16,7 +16,7 @@ from adapt_core.models.efficientvit import EfficientViTSeg
 from adapt_core.models.mit import HEADS
 from adapt_core.models.mobilenet import MobileNetSeg
 from adapt_core.models.segformer import VARIANTS, SegFormer
-from adapt_core.models.wireformer import WireFormer
+from adapt_core.models.wireformer import ResNetWireFormer, WireFormer
 from adapt_core.models.wirenet import WireNet
 from adapt_core.models.wirenet_lite import WireNetLite
 from panoseg.bundle import Bundle
@@ -32,6 +32,7 @@ ARCHITECTURES: dict[str, Callable[[str, Sequence[str]], SegmentationModel]] = {
     "wirenet": WireNet,
     "wirenet-lite": WireNetLite,
     "wireformer": WireFormer,
+    "wireformer-resnet": ResNetWireFormer,
 }
 EFFICIENTVIT_STEM = "backbone.input_stem.op_list.0.conv.weight"
 EFFICIENTVIT_BY_STEM_WIDTH = {8: "efficientvit-b0", 16: "efficientvit-b1"}

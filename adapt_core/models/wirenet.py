@@ -36,7 +36,10 @@ class UpBlock(nn.Module):
         self.mix = conv_layer(coarse, outputs, 3, activation=nn.ReLU)
 
     def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
-        return self.mix((self.lateral(fine) + resize(coarse, fine.shape[-2:])).relu_())
+        return self.mix(self.joined(coarse, fine))
+
+    def joined(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        return (self.lateral(fine) + resize(coarse, fine.shape[-2:])).relu_()
 
 
 class WireNet(SegmentationModel):
@@ -57,15 +60,25 @@ class WireNet(SegmentationModel):
         self.classifier = nn.Conv2d(16, 4 * len(classes), 3, padding=1)
 
     def forward(self, images: Tensor) -> Output:
+        stages = self.convolutional_stages(images)
+        logits, features = self.decode(self.merged(stages[4], stages[3]), stages[:3])
+        return Output(logits[..., : images.shape[-2], : images.shape[-1]], features, stages[4])
+
+    def convolutional_stages(self, images: Tensor) -> list[Tensor]:
+        """The maps at strides 2, 4, 8, 16 and 32."""
         stride_2 = self.bn1(self.conv1(self.normalise(images))).relu_()
         stride_4 = self.layer1(functional.max_pool2d(stride_2, 3, 2, 1))
         stride_8 = self.layer2(stride_4)
         stride_16 = self.layer3(stride_8)
-        stride_32 = self.context(stride_16)
-        decoded = self.up_4(self.up_8(self.up_16(stride_32, stride_16), stride_8), stride_4)
-        features = self.up_2(decoded, stride_2)
-        logits = functional.pixel_shuffle(self.classifier(features), 2)
-        return Output(logits[..., : images.shape[-2], : images.shape[-1]], features, stride_32)
+        return [stride_2, stride_4, stride_8, stride_16, self.context(stride_16)]
+
+    def merged(self, stride_32: Tensor, stride_16: Tensor) -> Tensor:
+        return self.up_16(stride_32, stride_16)
+
+    def decode(self, deep: Tensor, shallow: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """Logits and features, from the two deep stages after their merge, and the three shallow ones."""
+        features = self.up_2(self.up_4(self.up_8(deep, shallow[2]), shallow[1]), shallow[0])
+        return functional.pixel_shuffle(self.classifier(features), 2), features
 
     def load_encoder(self, resnet_18: Mapping[str, Tensor]) -> None:
         """Take the first stages from a ResNet-18 with the usual (torchvision, timm) parameter names."""

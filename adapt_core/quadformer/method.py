@@ -16,7 +16,7 @@ from torch.utils.data import default_collate
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.loading import load_model
 from adapt_core.quadformer import equations
-from adapt_core.quadformer.network import QuadFormer, QuadWireFormer, check_network, discriminator, is_usable, quadruple
+from adapt_core.quadformer.network import QuadFormer, check_network, discriminator, is_usable, quadruple
 from adapt_core.quadformer.pairs import PairedCrops, PairSettings, soft_label
 from adapt_core.quadformer.source_set import SourceSet
 from adapt_core.training.device import training_device
@@ -37,21 +37,26 @@ from adapt_core.training.settings import (
     OptimiserSettings,
     Part,
     PixelsByDevice,
+    Share,
 )
 from adapt_core.wires.method import wire_loss
 from adapt_core.wires.recipe import WarmUpSettings, WireMethodSettings, source_domain, warm_up
+from panoseg.images.class_ids import UNLABELLED
 
 
 class QuadFormerSettings(WireMethodSettings):
     default_teacher = "pyramid"
 
-    usual_steps: CountByDevice = CountByDevice(cpu=200, gpu=1000)
+    usual_steps: CountByDevice = CountByDevice(cpu=80, gpu=1000)
     cross_source: bool = True
     cross_target: bool = True
     target_weight: NonNegativeFloat = 1  # beta 1, printed as 0.1
     adversarial_weight: NonNegativeFloat = 0.001  # beta 2, printed as 1
     denoising: bool = True
     pairs: PairSettings = PairSettings(faded=0, with_rendered_wires=0)  # these make a trained model mark too much
+    # Taught the source's wires that it misses, a trained model starts to mark every line, on all sites.
+    teach_missed_wires: bool = False
+    kept_share: Share = 0.5  # of the change to the weights; the rest of the way costs other sites
     segmentation_loss: Literal["warm-up", "cross-entropy"] = "warm-up"  # the paper prints cross-entropy
     prototype_momentum: Part = 0.9999
     network_momentum: Part = 0.999
@@ -64,6 +69,7 @@ class QuadFormerSettings(WireMethodSettings):
     labelling: LabellingSettings = LabellingSettings(steps_per_frame=2)
     # The paper's on a GPU, and what suits a short run on a CPU.
     rate: NumberByDevice = NumberByDevice(cpu=2e-4, gpu=6e-5)
+    wireformer_rate: NumberByDevice = NumberByDevice(cpu=6e-4, gpu=6e-5)
     batch_size: CountByDevice = CountByDevice(cpu=2, gpu=8)
     crop: PixelsByDevice = PixelsByDevice(cpu=256, gpu=512)
     source_pictures: CountByDevice = CountByDevice(cpu=400, gpu=7000)
@@ -79,7 +85,9 @@ class QuadFormerSettings(WireMethodSettings):
         return Schedule(steps.here, self.usual_minutes.here, seed)
 
     def for_student(self) -> "QuadFormerSettings":
-        return self.model_copy(update={"frozen_encoder": False, "rate": self.student_rate, "pairs": self.student_pairs})
+        unguarded = {"frozen_encoder": False, "teach_missed_wires": True, "kept_share": 1.0}
+        rates = dict.fromkeys(("rate", "wireformer_rate"), self.student_rate)
+        return self.model_copy(update={**unguarded, **rates, "pairs": self.student_pairs})
 
     def adapt(self, inputs: TrainingInputs, teacher: TeacherSettings | None, schedule: Schedule) -> SegmentationModel:
         assert teacher
@@ -129,9 +137,9 @@ class QuadFormerMethod(Method):
         self.settings, self.batch_size = settings, settings.batch_size.here
         self.optimised_with(settings.optimiser)
         self.network = quadruple(warm_model)
-        if settings.frozen_encoder and isinstance(self.network, QuadWireFormer):
-            self.network.shared.stem.requires_grad_(False)
-            self.network.shared.blocks.requires_grad_(False)
+        self.start = self.network.folded().requires_grad_(False)
+        for layer in self.network.convolutional_encoder:
+            self.network.shared.get_submodule(layer).requires_grad_(not settings.frozen_encoder)
         self.sampler = PairedCrops(source, log, settings.crop.here, settings.pairs)
         self.ema = AveragedModel(self.network, multi_avg_fn=self.move_average, use_buffers=True).requires_grad_(False)
         self.ema.n_averaged += 1  # the warm-up's weights count, or the first update would replace them
@@ -158,16 +166,18 @@ class QuadFormerMethod(Method):
     def train(self, mode: bool = True) -> "QuadFormerMethod":
         super().train(mode)
         self.average.eval()
-        if isinstance(self.network, QuadWireFormer):
+        self.start.eval()
+        if self.network.convolutional_encoder:
             self.network.eval()  # BatchNorm keeps the source's statistics: the log's would add false alarms
         return self
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """The paper's AdamW for a SegFormer. A WireFormer's dense kernels go on with Muon, as the starter's did."""
-        settings, is_wireformer = self.settings, isinstance(self.network, QuadWireFormer)
+        settings, is_wireformer = self.settings, bool(self.network.convolutional_encoder)
         groups: dict[tuple[bool, float], list[nn.Parameter]] = defaultdict(list)
+        usual = settings.wireformer_rate if is_wireformer else settings.rate
         for name, parameter in self.network.named_parameters():
-            rate = settings.attention_rate if name.startswith("shared.transformers") else settings.rate.here
+            rate = settings.attention_rate if name.startswith("shared.transformers") else usual.here
             groups[is_wireformer and suits_muon(name.removeprefix("shared."), parameter), rate].append(parameter)
         return [
             *(
@@ -179,15 +189,15 @@ class QuadFormerMethod(Method):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Eq. 11, and the discriminator's own loss."""
-        settings = self.settings
+        settings, label = self.settings, self.source_labels(batch)
         if not (settings.target_weight or settings.adversarial_weight):
             unpaired = torch.arange(0, device=batch["source"].device)
             stages = self.network.encode(channels_first(batch["source"]), unpaired, unpaired)
-            return {"source": self.segmentation_loss(self.network.decode(stages)[0], batch["label"])}
+            return {"source": self.segmentation_loss(self.network.decode(stages)[0], label)}
         stages = encode_pairs(self.network, batch, "target", settings.cross_source, settings.cross_target)
         source, target = self.network.decode(stages)[0].chunk(2)
         terms = {
-            "source": self.segmentation_loss(source, batch["label"]),
+            "source": self.segmentation_loss(source, label),
             "target": settings.target_weight * self.segmentation_loss(target, self.pseudo_labels(batch)),
         }
         if settings.adversarial_weight:
@@ -200,6 +210,14 @@ class QuadFormerMethod(Method):
         if self.settings.segmentation_loss == "cross-entropy":
             return cross_entropy(logits, label)
         return wire_loss(logits, label, self.settings.warm_up)
+
+    @torch.no_grad()
+    def source_labels(self, batch: Batch) -> Tensor:
+        label = batch["label"]
+        if self.settings.teach_missed_wires:
+            return label
+        found = argmax_labels(self.start(channels_first(batch["source"])).logits, label.shape[1:])
+        return label.masked_fill((label == 1) & (found == 0), UNLABELLED)
 
     @torch.no_grad()
     def pseudo_labels(self, batch: Batch) -> Tensor:
@@ -230,7 +248,11 @@ class QuadFormerMethod(Method):
         self.averaged_until.fill_(self.share_done)
 
     def result(self) -> SegmentationModel:
-        return self.network.folded()
+        model, start = self.network.folded(), self.start.state_dict()
+        for name, weight in model.state_dict().items():
+            if weight.is_floating_point():
+                weight.lerp_(start[name], 1 - self.settings.kept_share)
+        return model
 
 
 def p0(batch: Batch) -> Tensor:

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from adapt_core.models.base import SegmentationModel
 from adapt_core.models.mit import Block, Stage
 from adapt_core.models.segformer import SegFormer
-from adapt_core.models.wireformer import WireFormer, with_attention
+from adapt_core.models.wireformer import ResNetWireFormer, WireFormer, with_attention
+from adapt_core.models.wirenet import ENCODER_PARTS, WireNet
 from adapt_core.models.wirenet_lite import WireNetLite
 from panoseg.errors import PanosegError
 
@@ -48,6 +49,7 @@ class QuadFormer(nn.Module, Generic[Network]):
     """All streams share one network's weights. Each weight W that first reads them becomes [Wa, Wb] = [W/2, W/2]."""
 
     fusions: ClassVar[tuple[str, ...]]  # the names of those weights
+    convolutional_encoder: ClassVar[tuple[str, ...]] = ()  # the layers before any attention, by name
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -61,8 +63,16 @@ class QuadFormer(nn.Module, Generic[Network]):
         raise NotImplementedError
 
     def decode(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Section 4.3: logits, and features at stride 4, from the augmented representation."""
+        """Section 4.3: logits and the decoder's features, from the augmented representation."""
         raise NotImplementedError
+
+    def widened(self, layer: str, *inputs: Tensor) -> Tensor:
+        """What the shared layer of this name gives with [Wa, Wb] in place of each W."""
+        weights = {
+            name.removeprefix(f"{layer}."): torch.cat([self.shared.get_parameter(name), cross_fusion], dim=1)
+            for name, cross_fusion in zip(self.fusions, self.cross_fusions, strict=True)
+        }
+        return torch.func.functional_call(self.shared.get_submodule(layer), weights, inputs)
 
     def folded(self) -> Network:
         """Section 4.7: on [phi_t, phi_t] the fusion is Wa + Wb, and what remains is the plain network."""
@@ -97,6 +107,7 @@ class QuadWireFormer(QuadFormer[WireFormer]):
     """Four streams through the blocks at strides 16 and 32. An image's two streams share its convolutional maps."""
 
     fusions = ("merges.0.reduce.conv.weight", "merges.0.lateral.conv.weight")
+    convolutional_encoder = ("stem", "blocks")
 
     def encode(self, images: Tensor, crossed: Tensor, partners: Tensor) -> list[Tensor]:
         stages = [maps.permute(0, 2, 3, 1) for maps in self.shared.convolutional_stages(images)]
@@ -107,29 +118,44 @@ class QuadWireFormer(QuadFormer[WireFormer]):
 
     def decode(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
         maps = [tokens.permute(0, 3, 1, 2) for tokens in stages]
-        widened = {
-            name.removeprefix("merges.0."): torch.cat([self.shared.get_parameter(name), cross_fusion], dim=1)
-            for name, cross_fusion in zip(self.fusions, self.cross_fusions, strict=True)
-        }
-        deep = torch.func.functional_call(self.shared.merges[0], widened, (maps[3], maps[2]))
-        return self.shared.decode(deep, maps[:2])
+        return self.shared.decode(self.widened("merges.0", maps[3], maps[2]), maps[:2])
+
+
+class QuadResNetWireFormer(QuadFormer[ResNetWireFormer]):
+    """Four streams through the block at stride 16."""
+
+    fusions = ("up_16.mix.conv.weight",)
+    convolutional_encoder = (*ENCODER_PARTS, "context")
+
+    def encode(self, images: Tensor, crossed: Tensor, partners: Tensor) -> list[Tensor]:
+        *shallow, stride_16, stride_32 = self.shared.convolutional_stages(images)
+        *stages, deep = (
+            maps.permute(0, 2, 3, 1) for maps in (*shallow, self.shared.up_16.joined(stride_32, stride_16))
+        )
+        streams = through_blocks(self.shared.transformers, extended(deep, crossed), crossed, partners)
+        return [*stages, augmented(streams, crossed)]
+
+    def decode(self, stages: list[Tensor]) -> tuple[Tensor, Tensor]:
+        *shallow, deep = (tokens.permute(0, 3, 1, 2) for tokens in stages)
+        return self.shared.decode(self.widened("up_16.mix", deep), shallow)
 
 
 def is_usable(model: SegmentationModel) -> bool:
-    return isinstance(model, SegFormer | WireNetLite)
+    return isinstance(model, SegFormer | WireNet | WireNetLite)
 
 
 def check_network(model: SegmentationModel) -> None:
     if not is_usable(model):
-        usable = "a WireNet-Lite, WireFormer, SegFormer or PVTv2"
+        usable = "a WireNet, WireNet-Lite, WireFormer, SegFormer or PVTv2"
         raise PanosegError(f"QuadFormer needs {usable}, not {model.architecture}; change --student")
 
 
 def quadruple(model: SegmentationModel) -> QuadFormer:
     """`model` as four streams. Folded before any training, it answers as `model` does."""
     check_network(model)
-    if isinstance(model, WireNetLite):
-        return QuadWireFormer(with_attention(model))
+    if isinstance(model, WireNet | WireNetLite):
+        hybrid = with_attention(model)
+        return QuadWireFormer(hybrid) if isinstance(hybrid, WireFormer) else QuadResNetWireFormer(hybrid)
     return QuadSegFormer(cast(SegFormer, model))
 
 

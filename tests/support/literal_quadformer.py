@@ -48,6 +48,16 @@ def wireformer_logits(network, source, target):
     return model.decode(merge.mix(functional.interpolate(fused[0], scale_factor=2) + fused[1]), stages[:2])[0]
 
 
+def resnet_wireformer_logits(network, source, target):
+    """Likewise, with its one block where the two deep stages join."""
+    model, mix = network.shared, network.shared.up_16.mix
+    stages = model.convolutional_stages(torch.cat([source, target]).permute(0, 3, 1, 2))
+    s, t = model.up_16.joined(stages[4], stages[3]).permute(0, 2, 3, 1).chunk(2)
+    s, ts, t, st = (x.permute(0, 3, 1, 2) for x in quadruple_block(model.transformers[0], s, s, t, t))
+    fused = mix.conv(torch.cat([s, t])) + functional.conv2d(torch.cat([ts, st]), network.cross_fusions[0], padding=1)
+    return model.decode(mix.norm(fused).relu(), stages[:3])[0]
+
+
 def branches(network, source, target):
     """Per stage: the source, target-aware source, target, and source-aware target features."""
     model = network.shared

@@ -18,6 +18,7 @@ FAMILIES = [
     ("wirenet", "powerline"),
     ("wirenet-lite", "powerline"),
     ("wireformer", "powerline"),
+    ("wireformer-resnet", "powerline"),
 ]
 
 

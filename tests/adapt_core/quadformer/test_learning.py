@@ -37,7 +37,7 @@ def test_it_makes_up_its_mind_about_the_wires_in_its_log(tmp_path, monkeypatch):
     warm, adapted = warm_model(), {}
     for colour in (YELLOW, CYAN):
         frames, folder = [wires(seed, colour)[0] for seed in range(10, 14)], tmp_path / str(colour)
-        settings = QuadFormerSettings(crop=64, source_pictures=4, rate=3e-3, pairs=PLAIN_PAIRS)
+        settings = QuadFormerSettings(crop=64, source_pictures=4, rate=3e-3, kept_share=1, pairs=PLAIN_PAIRS)
         torch.manual_seed(0)
         method = method_on(warm, toy_problems.WhiteWires(), frames, folder / "labels", settings)
         adapted[colour] = train(method, Schedule(STEPS), folder)

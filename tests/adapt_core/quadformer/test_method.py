@@ -3,7 +3,6 @@ import torch
 from torch.testing import assert_close
 
 from adapt_core.models.segformer import SegFormer
-from adapt_core.models.wireformer import WireFormer
 from adapt_core.quadformer.method import PAPER, TABLE_4, TABLE_5, p0
 from adapt_core.training.loop import Schedule, train
 from panoseg.errors import PanosegError
@@ -39,7 +38,7 @@ def paired(method, self_paired=(False, False)):
 
 
 def test_a_step_equals_the_literal_equations(build):
-    method = build(changed(PAPER, segmentation_loss="cross-entropy"), crop=128)
+    method = build(changed(PAPER, segmentation_loss="cross-entropy", teach_missed_wires=True), crop=128)
     method.share_done = 0.01
     expected_step = literal.LiteralQuadFormer(method, momentum=0.9999**800)
     batch = paired(method, (False, True))
@@ -122,15 +121,44 @@ def test_another_architecture_is_refused(build):
 
 
 @pytest.mark.parametrize("is_student", [False, True])
-def test_a_wireformer_keeps_its_statistics_and_only_a_student_changes_its_encoder(build, tmp_path, is_student):
-    parent = responsive_model("wirenet-lite")
+@pytest.mark.parametrize(
+    ("architecture", "result", "encoder"),
+    [
+        ("wirenet-lite", "wireformer", ("stem", "blocks")),
+        ("wirenet", "wireformer-resnet", ("conv", "layer", "context")),
+    ],
+)
+def test_a_wireformer_keeps_its_statistics_and_only_a_student_changes_its_encoder(
+    build, tmp_path, is_student, architecture, result, encoder
+):
+    parent = responsive_model(architecture)
     method = build(PAPER.for_student() if is_student else PAPER, model=parent)
     adapted = train(method, Schedule(steps=2), tmp_path / "run")
     moved = {name for name, before in parent.state_dict().items() if not before.equal(adapted.state_dict()[name])}
-    assert type(adapted) is WireFormer
+    assert adapted.architecture == result
     assert "classifier.weight" in moved and not any("running" in name for name in moved)
-    assert any(name.startswith(("stem", "blocks")) for name in moved) == is_student
-    assert all(adapted.transformers[stage][0].attention.output.weight.any() for stage in (2, 3))
+    assert any(name.startswith(encoder) for name in moved) == is_student
+    outputs = [weight for name, weight in adapted.named_parameters() if name.endswith("attention.output.weight")]
+    assert outputs and all(weight.any() for weight in outputs)
+
+
+@pytest.mark.parametrize("is_student", [False, True])
+@pytest.mark.parametrize("finds_all", [False, True])
+def test_only_a_student_is_taught_the_source_wires_that_it_started_out_missing(build, is_student, finds_all):
+    parent = responsive_model("segformer-b0")
+    parent.decoder.classifier.bias.data[int(finds_all)] = 50
+    method = build(changed(PAPER.for_student() if is_student else PAPER, denoising=False), model=parent)
+    method.network.shared.decoder.classifier.bias.data.zero_()  # what it finds by now does not count
+    batch = paired(method)
+    taught, wire = method.source_labels(batch), batch["label"] == 1
+    assert taught[wire].unique().tolist() == [1 if is_student or finds_all else 255]
+    assert taught[~wire].equal(batch["label"][~wire])
+
+
+def test_the_result_keeps_a_share_of_the_change(build, warm):
+    method = build(changed(PAPER, kept_share=0.25, denoising=False))
+    method.network.shared.decoder.classifier.bias.data += 4
+    assert_close(method.result().decoder.classifier.bias, warm.decoder.classifier.bias + 1)
 
 
 def test_the_shape_rules_judge_each_find_and_given_labels_overrule_both(build):
