@@ -1,6 +1,7 @@
 """python -m adapt_core.label: a page on which to teach with clicks, or to find out which of two models is better."""
 
 import argparse
+import gc
 from functools import partial
 from pathlib import Path
 
@@ -8,6 +9,10 @@ from adapt_core.arguments import add_recording_arguments, at_least
 from adapt_core.label.options import DEFAULT_FRAMES, LabelOptions
 from panoseg.cli.once import Once
 from panoseg.errors import one_line_errors
+
+# At Python's default, the objects of torch and transformers are searched for garbage again and again. That slows the
+# start by a second, and stalls a click now and then.
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def parse_options(arguments: list[str] | None) -> LabelOptions:
@@ -39,4 +44,5 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     main()

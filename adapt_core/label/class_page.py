@@ -74,13 +74,13 @@ class ClassPage(MarkingPage):
             if self._model and self.classes.source and picture not in teacher.source:
                 teacher.prepare_source(picture, self._model, input_size)
             elif extractor:
-                teacher.prepare_features(picture, extractor)
+                teacher.prepare_features(picture, extractor, is_urgent=picture in self.opened or not teacher.features)
             elif not self._is_offline:
                 extractor = self._extractor()
 
     def is_prepared(self, picture: Picture) -> bool:
         has_source = picture in self.teacher.source or not self.classes.source
-        return has_source and (self._is_offline or picture in self.teacher.features)
+        return has_source and (self._is_offline or self.teacher.has_full_features(picture))
 
     def _extractor(self) -> PatchFeatures | None:
         try:
@@ -139,7 +139,8 @@ class ClassPage(MarkingPage):
         return None if index is None else (*self.classes.names, ROBOT)[index]
 
     def overlay_stage(self, picture: Picture) -> int:
-        return self.teacher.has_opinion(picture) * (1 + (picture in self.teacher.features))
+        teacher = self.teacher
+        return teacher.has_opinion(picture) * (1 + (picture in teacher.features) + teacher.has_full_features(picture))
 
     def overlay_inputs(self) -> object:
         return self.teacher.inputs

@@ -33,7 +33,7 @@ class MarkingPage(Page):
         self.album = Album(folder)
         self.selection = Selection(job, options.frames, self._is_labelled, self.background)
         self.is_reading = True
-        self._opened: list[Picture] = []
+        self.opened: list[Picture] = []
         self._shown: tuple[object, str] = None, ""
         self.actions |= {"open": self.open, "marks": self.add_mark, "marks/remove": self.remove_mark}
         self.pictures |= {
@@ -134,7 +134,7 @@ class MarkingPage(Page):
 
     @validate_call
     def open(self, frame: str) -> None:
-        self._opened = [self.album[frame]]
+        self.opened = [self.album[frame]]
 
     @validate_call
     def add_mark(self, frame: str, label: str, points: Points) -> Json:
@@ -163,7 +163,7 @@ class MarkingPage(Page):
         while not self.background.stopping.is_set():
             pictures = self.album.pictures
             marked = [picture for picture in pictures if self.album.labels(picture).marks]
-            if picture := next(filterfalse(self.is_prepared, (*self._opened, *marked, *pictures)), None):
+            if picture := next(filterfalse(self.is_prepared, (*self.opened, *marked, *pictures)), None):
                 yield picture
             else:
                 self.background.rest()

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -23,6 +24,7 @@ from panoseg.images.arrays import Size, size_of
 from panoseg.images.class_ids import UNLABELLED
 
 OVERLAY_PIXELS = 512 * 256
+COARSE_PATCHES = 1200  # a sixth of a large frame's
 Point = tuple[float, float]
 
 
@@ -39,11 +41,13 @@ class LiveTeacher:
 
     def __init__(self) -> None:
         self.features: dict[Picture, Tensor] = {}
+        self.coarse: set[Picture] = set()  # whose features are a quick first pass
         self.source: dict[Picture, Tensor] = {}  # the source model's probabilities, in its own classes
         self.classes = TaughtClasses({})
         self.find = cache(self.classes.find)  # asked for every click, after every click
         self._candidates: dict[Picture, Candidates] = {}
         self._marks: dict[Picture, Sequence[Mark]] = {}
+        self._coarse_marked: set[Picture] = set()
         self._probe: ClickProbe | None = None
         self._fitted_to: object = None
         self._rng = np.random.default_rng(0)
@@ -54,23 +58,36 @@ class LiveTeacher:
         probabilities = Views(model)(rgb, network_size(size_of(rgb), input_size), np.ones(3))
         self.source[picture] = resize(probabilities, _overlay_shape(picture)).cpu().half()
 
-    def prepare_features(self, picture: Picture, extractor: PatchFeatures) -> None:
-        features, geometry = extractor(_levelled(picture)).cpu(), picture.geometry
+    def prepare_features(self, picture: Picture, extractor: PatchFeatures, is_urgent: bool) -> None:
+        """An urgent frame gets coarse features first, and its full ones at the next call."""
+        rgb = _levelled(picture)
+        scale = extractor.patch * (COARSE_PATCHES / (rgb.shape[0] * rgb.shape[1])) ** 0.5
+        is_coarse = is_urgent and scale < 1 and picture not in self.features and not extractor.is_cached(rgb)
+        if is_coarse:
+            self.coarse.add(picture)
+            rgb = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        features, geometry = extractor(rgb).cpu(), picture.geometry
         places = candidate_places(np.random.default_rng(int(picture.id, 16)), geometry.levelled_body(picture.size))
         points = np.floor(points_of(places.numpy(), geometry, picture.size)) + 0.5
         seen = ((points > 0) & (points < picture.size)).all(1)
         self._candidates[picture] = Candidates(points[seen], places[seen], sample(features, places[seen]).half())
         self.features[picture] = features.half()
+        if not is_coarse:
+            self.coarse.discard(picture)
+
+    def has_full_features(self, picture: Picture) -> bool:
+        return picture in self.features and picture not in self.coarse
 
     def learn(self, classes: TaughtClasses, marks: Mapping[Picture, Sequence[Mark]]) -> None:
         """From those frames that are prepared. Fitting waits until it is needed."""
         if classes != self.classes:
             self.classes, self.find = classes, cache(classes.find)
         self._marks = {picture: some for picture, some in marks.items() if some and self.is_ready(picture)}
+        self._coarse_marked = {picture for picture in self._marks if picture in self.coarse}
 
     @property
     def inputs(self) -> object:
-        return self.classes, self._marks
+        return self.classes, self._marks, self._coarse_marked
 
     def is_ready(self, picture: Picture) -> bool:
         return picture in self.features and (picture in self.source or not self.classes.source)

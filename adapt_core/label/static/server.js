@@ -3,6 +3,7 @@
 import { byId, setText } from "./dom.js";
 
 const POLL_MS = 1000;
+const BUSY_POLL_MS = 300; // while frames are being prepared
 const listeners = [];
 let queue = Promise.resolve();
 
@@ -57,5 +58,5 @@ export function act(path, body = {}) {
 
 export async function poll() {
   await call("state");
-  setTimeout(poll, POLL_MS);
+  setTimeout(poll, state?.activity ? BUSY_POLL_MS : POLL_MS);
 }

@@ -1,16 +1,19 @@
 import shlex
+import threading
 
 import cv2
 import pytest
 
 from adapt_core.adaptation.job import plan_jobs
 from adapt_core.clicks.folder import same_picture
+from adapt_core.foundation.features import PatchFeatures
 from adapt_core.gate import split
 from adapt_core.label import class_page
 from adapt_core.models.loading import load_model
 from adapt_core.run import parse_options
 from panoseg.camera import Camera
-from tests.support.label_pages import shapes_in, write_frames
+from tests.support.label_pages import Client, planned, shapes_in, write_frames
+from tests.support.logs import eventually
 
 SCENE = {"sky": (0.5, 0.2), "grass": (0.2, 0.8), "path": (0.8, 0.8)}
 
@@ -44,6 +47,32 @@ def test_clicks_on_one_frame_colour_the_others(opened, tiny_foundation, tmp_path
     assert client.state()["revision"] != before["revision"]
     assert client.state()["revision"] == client.state()["revision"]
     assert seen(client, 2) == SCENE
+
+
+def test_coarse_features_colour_the_first_frame_until_its_full_ones_are_ready(
+    log, labels, tiny_foundation, monkeypatch
+):
+    monkeypatch.setattr("adapt_core.label.teacher.COARSE_PATCHES", 128)
+    may_go_on, computed = threading.Event(), PatchFeatures._computed
+
+    def held_back(extractor, rgb):
+        assert rgb.shape[1] < 448 or may_go_on.wait(240)
+        return computed(extractor, rgb)
+
+    monkeypatch.setattr(PatchFeatures, "_computed", held_back)
+    client = Client(planned(log, "--task", "panorama", "--labels", labels))
+    try:
+        eventually(lambda: client.state()["frames"])
+        teach(client)
+        coarse = eventually(lambda: (state := client.state())["frames"][0]["overlay"] and state, 240)
+        assert seen(client, 0) == SCENE and "ready on 0 of" in coarse["activity"]
+        may_go_on.set()
+        full = client.settled()
+        assert full["revision"] != coarse["revision"] and full["frames"][0]["overlay"] > coarse["frames"][0]["overlay"]
+        assert seen(client, 2) == SCENE
+    finally:
+        may_go_on.set()
+        client.page.background.stop()
 
 
 def test_a_dual_fisheye_is_labelled_as_its_stitched_panorama(opened, tiny_foundation, tmp_path, labels):
