@@ -44,7 +44,7 @@ def conclude(candidate: Bundle, baseline: Bundle, answers: Answers, name: str) -
     details = [f"The difference is about {figures}.", *why]
     standing = verdict or candidate.manifest.verdict
     if estimate.outcome == "worse":
-        details.append(f"Keep {old}. If {new} flies already, go back with `panoseg models rollback`.")
+        details.append(f"Keep {old}. If {new} flies already, go back with `panoseg models rollback CAMERA`.")
     elif standing.decision == "promote" if standing else not candidate.manifest.adapted:
         details.append(f"To deploy it: panoseg models deploy {shlex.quote(str(path or candidate.path))}")
     return Conclusion(estimate.outcome, estimate, f"{headline}.", details, path)
