@@ -76,7 +76,8 @@ def still_frame(data: bytes, transport_format: str = "") -> Frame:
     """The pixels as stored, as ROS tools show them. `transport_format` reads like "rgb8; jpeg compressed bgr8"."""
     data = without_padding(data)
     with opened_image(data) as image:
-        if image.format in PILLOW_DECODES:
+        # JetPack 6's OpenCV reads no animated WebP.
+        if image.format in PILLOW_DECODES or (image.format == "WEBP" and getattr(image, "is_animated", False)):
             return _upright_frame(image)
         size, grey = image.size, len(image.getbands()) == 1
     source, _, stored = transport_format.lower().partition(";")
