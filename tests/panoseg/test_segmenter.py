@@ -27,6 +27,12 @@ def test_the_result_has_the_frames_size(tmp_path, backend, size):
     assert all(plane.shape == mask.shape and plane.dtype == np.uint8 and plane.flags.c_contiguous for plane in result)
 
 
+def test_the_starter_passes_its_reference_check(backend):
+    with panoseg.Segmenter("powerline-starter", backend, threads=1) as segmenter:  # which checks each reference
+        assert segmenter.backend == backend and segmenter.precision in ("bf16", "fp32")
+        assert any(mask.any() for _, mask in segmenter.bundle.references())
+
+
 def test_results_are_not_reused(tmp_path, backend):
     segmenter = panoseg.Segmenter(tiny_bundle(tmp_path, "powerline"), backend)
     bright = np.tile(np.uint8([255, 210]).repeat(16)[:, None], (64, 4, 3))
