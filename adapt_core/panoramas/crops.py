@@ -8,6 +8,7 @@ from adapt_core.panoramas.settings import RareClassSettings
 from adapt_core.panoramas.soft_labels import LABEL_STRIDE
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.method import TrainingSample
+from panoseg.images.squeeze import nearest
 
 
 class PanoramaCrops:
@@ -47,7 +48,8 @@ class PanoramaCrops:
             return cv2.flip(band, 1) if mirrored else band
 
         image = recolour(rng, cut(image, LABEL_STRIDE, cv2.INTER_AREA), 0.3 + 0.5 * self.variety)
-        return {"image": image, "soft_labels": cut(soft_labels, 1, cv2.INTER_LINEAR)}
+        weights = self.log.read(frame, "row_weights")[top + nearest(height, self.height), None, None]
+        return {"image": image, "soft_labels": cut(soft_labels, 1, cv2.INTER_LINEAR), "row_weights": weights}
 
     def window(self, rng: Rng, shape: tuple[int, ...], anchor: np.ndarray | None) -> tuple[int, int, int, int]:
         """Top, left, height and width, in label cells."""

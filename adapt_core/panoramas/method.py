@@ -48,7 +48,7 @@ class PanoramaTraining(Method):
         self.register_buffer("class_weights", weights / (weights * areas).sum().clamp(min=crops.rare.smallest_area))
 
     def loss(self, logits: Tensor, soft_labels: Tensor) -> dict[str, Tensor]:
-        """`soft_labels` are (B, h, w, K), from 0 to 1."""
+        """`soft_labels` are (B, h, w, K). Those of a cell add up to its weight."""
         log_p = per_pixel(logits.float(), soft_labels.shape[1:3]).log_softmax(3)
         return {"cross_entropy": -((soft_labels * log_p).mean((0, 1, 2)) * self.class_weights).sum()}
 
@@ -77,7 +77,7 @@ class WhitenedFineTuning(PanoramaTraining):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         with WrapLongitude():
             logits = self.whitened(channels_first(batch["image"]))
-        return self.loss(logits, batch["soft_labels"] / 255)
+        return self.loss(logits, batch["soft_labels"] * (batch["row_weights"] / 255))
 
     def result(self) -> SegmentationModel:
         return self.whitened.merged()
@@ -110,5 +110,5 @@ class SelfTraining(PanoramaTraining):
         soft_labels = batch["soft_labels"].float()
         confidence = soft_labels.sum(3, keepdim=True)
         is_sure = confidence >= self.floors[soft_labels.argmax(3, keepdim=True)]
-        targets = soft_labels * (is_sure / confidence.clamp(min=1))
+        targets = soft_labels * (is_sure * batch["row_weights"] / confidence.clamp(min=1))
         return self.loss(self.model(channels_first(batch["image"])).logits, targets)

@@ -18,7 +18,7 @@ class PoleSettings(Settings):
     # From each latitude to its pole, so many rows become one. Below are large, near things; above, twigs and lamps.
     # These strips of usual frames shrink by simple ratios, which is quick.
     zones: tuple[tuple[Latitude, StripFactor], ...] = Field(
-        default=((56.25, 4), (33.75, 4 / 3), (-33.75, 2), (-45, 16 / 3)), max_length=8
+        default=((56.25, 4), (33.75, 4 / 3), (-33.75, 2), (-56.25, 4)), max_length=8
     )
     least_saving: Share = 0.1  # of the rows; a narrow band stays as it is
     # A shorter run cannot learn the new shapes, and keeps those that its parent knows.

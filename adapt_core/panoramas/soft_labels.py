@@ -13,7 +13,7 @@ from adapt_core.training.parts import Teacher
 from panoseg.heads.semantic import network_size
 from panoseg.images.arrays import Size, size_of
 from panoseg.images.scaling import laid_out
-from panoseg.images.squeeze import Layout, Squeeze, squeezed
+from panoseg.images.squeeze import Layout, Squeeze, squeezed, strips
 
 LABEL_STRIDE = 4  # input pixels per label cell
 
@@ -60,8 +60,7 @@ def label_frame(
     if ignore is not None:
         soft_labels[rescale(ignore.astype(np.uint8), size_of(soft_labels)) > 0] = 0
     image = resized(rgb, (2 * width, 2 * height) if rgb.shape[1] >= settings.frame_zoom * width else size)
-    layout = squeezed(size, squeeze)
-    return described(_like_input(image, layout), _like_input(soft_labels, layout), settings)
+    return described(image, soft_labels, settings, squeezed(size, squeeze))
 
 
 def _like_input(array: np.ndarray, layout: Layout) -> np.ndarray:
@@ -71,13 +70,35 @@ def _like_input(array: np.ndarray, layout: Layout) -> np.ndarray:
     return laid_out(flat, Layout((flat.shape[1], rows), cuts), resized).reshape(rows, *array.shape[1:])
 
 
-def described(image: np.ndarray, soft_labels: np.ndarray, settings: SoftLabelSettings) -> dict[str, np.ndarray]:
-    """With all that training needs to know of the frame without reading it."""
+def _row_weights(layout: Layout, cell_rows: int) -> np.ndarray:
+    """A squeezed row counts for those that it stands for. Otherwise false obstacles beside the robot go unpunished."""
+    height = LABEL_STRIDE * cell_rows
+    merged = np.concatenate(
+        [
+            np.full(target.stop - target.start, (source.stop - source.start) / (target.stop - target.start))
+            for source, target in strips(layout.cuts, height, layout.size[1])
+        ]
+    )
+    return (merged / merged.mean()).reshape(-1, LABEL_STRIDE).mean(1).astype(np.float32)
+
+
+def described(
+    image: np.ndarray, soft_labels: np.ndarray, settings: SoftLabelSettings, layout: Layout | None = None
+) -> dict[str, np.ndarray]:
+    """Laid out as the input, with all that training needs to know of the frame without reading it."""
+    area, row_weights = soft_labels.mean((0, 1)) / 255, np.ones(len(soft_labels), np.float32)
+    if layout:
+        image, soft_labels, row_weights = (
+            _like_input(image, layout),
+            _like_input(soft_labels, layout),
+            _row_weights(layout, len(soft_labels)),
+        )
     confidence, count = soft_labels.sum(2).clip(0, 255).astype(int), soft_labels.shape[2]
     cells = np.bincount((256 * soft_labels.argmax(2) + confidence)[confidence > 0], minlength=256 * count)
     summary = {
         "anchors": anchors_of(soft_labels, settings.anchors_per_class),
-        "area": soft_labels.mean((0, 1)) / 255,
+        "area": area,
+        "row_weights": row_weights,
         "confidences": cells.reshape(-1, 256),
     }
     return {"image": image, "soft_labels": soft_labels, **summary}

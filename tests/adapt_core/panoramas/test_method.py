@@ -68,7 +68,7 @@ def test_the_usual_run_grows_with_the_logs_views_and_with_what_the_input_loses()
 
 def test_fine_tuning_crops_have_the_frames_whole_height(tmp_path):
     crop = tall_crops(painted(tmp_path), RECIPE.fine_tuning, RARE)(np.random.default_rng(0))
-    assert crop["image"].shape == (1024, 832, 3)
+    assert crop["image"].shape == (1024, 512, 3)
     assert crop["soft_labels"][0, :, 0].any() and crop["soft_labels"][-1, :, 1].all()
 
 

@@ -20,7 +20,7 @@ SPHERE = POLES.squeeze((90, -90), (256, 128))
 
 
 def test_the_squeeze_follows_the_cameras_latitudes():
-    assert SPHERE == ((33.75, 4), (22.5, 4 / 3), (67.5, 1), (11.25, 2), (45, 16 / 3))
+    assert SPHERE == ((33.75, 4), (22.5, 4 / 3), (67.5, 1), (22.5, 2), (33.75, 4))
     assert POLES.squeeze((90, 0), (256, 64)) == ((33.75, 4), (22.5, 4 / 3), (33.75, 1))
     assert POLES.squeeze((35, -35), (2048, 400)) == PoleSettings(zones=()).squeeze((90, -90), (256, 128)) == ()
 
@@ -46,6 +46,8 @@ def test_training_sees_frames_and_labels_as_the_robot_will(width):
     assert size_of(image) == tuple(zoom * side for side in squeezed((256, 128), SPHERE).size)
     assert (image[:, 0, 0] > 127).tolist() == [True] * 18 * zoom + [False] * 62 * zoom
     assert (labels[:4, :, 1] == 255).all() and (labels[5:18, :, 0] == 255).all() and not labels[19:].any()
+    assert stored["row_weights"][[0, 3, 10, 19]] / stored["row_weights"][10] == pytest.approx([4, 4 / 3, 1, 4])
+    assert stored["area"][:2] == pytest.approx([64 / 128, 40 / 128], abs=0.01)
 
 
 def test_the_weights_keep_their_squeeze_through_every_export(tmp_path):
@@ -55,4 +57,4 @@ def test_the_weights_keep_their_squeeze_through_every_export(tmp_path):
     again = export_model(ExportOptions(str(first.path), input_size=(512, 256), out=tmp_path / "again"))
     assert load_model(again.weights_path).squeeze == again.manifest.squeeze == SPHERE
     assert {size_of(rgb) for rgb, _ in first.references()} == {(256, 80)}
-    assert {size_of(rgb) for rgb, _ in again.references()} == {(512, 152)}
+    assert {size_of(rgb) for rgb, _ in again.references()} == {(512, 160)}
