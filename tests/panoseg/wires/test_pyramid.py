@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from panoseg.wires.pyramid import level_sizes, shrunk, wire_map
@@ -36,6 +36,7 @@ def test_the_levels_of_common_cameras(frame, levels):
 
 
 @given(st.integers(1, 5000), st.integers(1, 40))
+@example(16, 16384)
 def test_any_frame_gives_a_map_of_its_finest_level(width, height):
     found = wire_map(limited_network, np.zeros((height, width, 3), np.uint8), (width, height), "wirenet")
     assert found.shape[::-1] == level_sizes((width, height))[0]
