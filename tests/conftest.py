@@ -3,12 +3,19 @@ import shutil
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 # Humble always refuses an int or a numpy float32 in a float field. Jazzy does so only when asked.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 # Hypothesis also draws the literals of every imported module, so its examples would depend on which tests ran before.
 providers._get_local_constants = lambda: providers._local_constants

@@ -1,6 +1,7 @@
 """Scenes, and the messages, video packets and bags that carry them."""
 
 import io
+import platform
 import re
 from fractions import Fraction
 
@@ -12,6 +13,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 ROS1, ROS2 = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_HUMBLE)
+# In grey levels: the Arm code of OpenCV and FFmpeg rounds YUV differently.
+YUV_ROUNDING = 0.5 if platform.machine() == "aarch64" else 0
 
 
 def scene(size=(128, 64), seed=0):

@@ -13,7 +13,16 @@ from hypothesis import strategies as st
 from panoseg.frames.decoder import Decoder
 from panoseg.frames.frame import FrameError
 from panoseg.frames.raw import LAYOUTS
-from tests.support.recordings import compressed_message, distance, encoded, header, raw_message, scene, video_packets
+from tests.support.recordings import (
+    YUV_ROUNDING,
+    compressed_message,
+    distance,
+    encoded,
+    header,
+    raw_message,
+    scene,
+    video_packets,
+)
 
 ANSWERS = dict(np.load(Path(__file__).parent / "cv_bridge" / "answers.npz"))
 RGB = scene()
@@ -60,7 +69,8 @@ def test_agrees_with_cv_bridge(case, padding):
 )
 def test_same_scene_in_any_layout(encoding, padding):
     rows = np.pad(rows_in(encoding), ((0, 0), (0, padding)))
-    assert distance(decode(raw_message(rows.tobytes(), encoding, SIZE, rows.shape[1])).rgb, RGB) < 2
+    limit = 2 + YUV_ROUNDING * encoding.startswith("nv")
+    assert distance(decode(raw_message(rows.tobytes(), encoding, SIZE, rows.shape[1])).rgb, RGB) < limit
 
 
 def test_takes_rclpy_arrays_and_an_unset_step():

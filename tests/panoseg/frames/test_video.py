@@ -10,6 +10,7 @@ from panoseg.frames.frame import FrameError
 from panoseg.frames.video import MAX_PACKETS_WITHOUT_PICTURE
 from panoseg.recordings.sources import read_frames
 from tests.support.recordings import (
+    YUV_ROUNDING,
     compressed_message,
     distance,
     nal_units,
@@ -107,7 +108,7 @@ def test_reduced_and_sampled_pictures_keep_the_streams_colours(colours):
     frame = Decoder().decode(compressed_message(packet, "h264"))
     half, sample = frame.reduced((200, 100)), frame.sample((256, 128))
     expected = cv2.resize(frame.rgb, (256, 128), interpolation=cv2.INTER_AREA)
-    assert distance(half, expected) < 0.7 and distance(sample, expected) < 1.5
+    assert distance(half, expected) < 0.7 and distance(sample, expected) < 1.5 + YUV_ROUNDING
 
 
 @CODECS
