@@ -6,6 +6,7 @@ Every contender has the same threads and frames, and gives a mask and confidence
 limits if its masks pass an engine's reference check. The floor is the time of the network's arithmetic alone.
 An adapted model sees its poles squeezed, and is checked against its own float network, which sees them so too. Where
 --adapted has no bundle of that size, the default recipe first makes one from street360/log, which takes minutes.
+`nodes` is benchmarks.node_speed, with the adapted model at 2048x1024.
 SegFormer has random weights, whose nearly tied logits make reduced precision harder to pass.
 """
 
@@ -13,6 +14,8 @@ import argparse
 import json
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 import timeit
@@ -69,6 +72,7 @@ CASES = {
     "segformer-b0": Case("segformer-b0", (2048, 400), "camvid_ring", 1),
     "segformer-b2": Case("segformer-b2", (2048, 400), "camvid_ring", 1),
 }
+PARTS = *CASES, "start", "nodes"
 
 
 def main() -> None:
@@ -76,10 +80,10 @@ def main() -> None:
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=[*CASES, "start"],
-        default=[*CASES, "start"],
+        choices=PARTS,
+        default=PARTS,
         metavar="CASE",
-        help=f"of {', '.join(CASES)}, start",
+        help=f"of {', '.join(PARTS)}",
     )
     parser.add_argument("--repeats", type=int, default=3, help="rounds for the slowest cases (default: 3)")
     parser.add_argument("--adapted", type=Bundle.open, nargs="+", default=[], metavar="BUNDLE")
@@ -96,6 +100,11 @@ def main() -> None:
         print(f"{backend.name} {backend.identity}, {args.threads} threads")
         figures = {}
         for name in args.only:
+            if name == "nodes":  # in a process of its own, since importing rclpy may start Python again
+                model = _adapted(CASES["adapted-2048"], args).path
+                command = [sys.executable, "-m", "benchmarks.node_speed", f"--model={model}"]
+                subprocess.run(command, env=os.environ | {"PANOSEG_DATA": str(args.data)}, check=True)
+                continue
             with tempfile.TemporaryDirectory() as scratch:
                 if name == "start":
                     figures[name] = measure_start(args, backend, Path(scratch))
