@@ -11,7 +11,7 @@ from adapt_core.data.people import PEOPLE
 from adapt_core.gate.evidence import BaselineMasks, Scene, WireScene, baseline_wire_masks, wire_scene
 from adapt_core.gate.holdout import MOST_HELD_OUT
 from adapt_core.gate.panorama_vetoes import against_earlier_model, against_teacher, on_shared_classes
-from adapt_core.gate.refuted import Refuted, around_wires, without_refuted
+from adapt_core.gate.refuted import Refuted, around_wires, faint_scenes, without_refuted
 from adapt_core.gate.sufficiency import (
     missing_panorama_evidence,
     missing_teacher_evidence,
@@ -48,7 +48,8 @@ WANTED_WIRE_SCENES, MOST_SEARCHED = 6, 200
 class Evaluation(ABC):
     logged: Sequence[Scene]
     rendered: Sequence[Scene] = ()
-    baselines: dict[str, list[BaselineMasks]]  # of each earlier model, on the logged scenes and then the rendered ones
+    faint: Sequence[Scene] = ()
+    baselines: dict[str, list[BaselineMasks]]  # of each earlier model, on the logged, rendered and faint scenes in turn
     subjects: Sequence[str]  # all that can be checked for being kept
     remarks: Sequence[str] = ()  # that go with any verdict
     needs_teacher = False  # one that has a teacher can do without an earlier model
@@ -148,14 +149,15 @@ class WireEvaluation(Evaluation):
     def _gather(self, bundles: Mapping[str, Bundle], frames: Iterator[tuple[np.ndarray, bool]], cache: Path) -> None:
         logged = [self._scene(rgb, flag) for rgb, flag in frames]
         rendered = list(_rendered_scenes(Camera().geometry(self._manifest.head), wires_only=bool(self._refuted)))
+        faint = list(faint_scenes([scene for scene in logged if scene.held_out])) if self._refuted else []
         self.baselines = {}
         for name, bundle in bundles.items():
             with Segmenter(bundle, cache=cache) as segmenter:
                 found = [baseline_wire_masks(segmenter, scene) for scene in logged]
                 if name == "running":
                     self._add_wire_scenes(segmenter, logged, found)
-                self.baselines[name] = found + [baseline_wire_masks(segmenter, scene) for scene in rendered]
-        self.logged, self.rendered = logged, rendered
+                self.baselines[name] = found + [baseline_wire_masks(segmenter, scene) for scene in (*rendered, *faint)]
+        self.logged, self.rendered, self.faint = logged, rendered, faint
 
     def _scene(self, rgb: np.ndarray, held_out: bool) -> WireScene:
         scene = wire_scene(rgb, self._geometry, held_out)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from adapt_core.gate.refuted import FAINT
 from adapt_core.gate.vetoes import FEWEST_SIGHTINGS, Case, Measurement
 from panoseg.images.class_ids import UNLABELLED
 from panoseg.logs.choice import distinct_views
@@ -23,8 +24,8 @@ def too_few_frames(cases: Sequence[Case]) -> Iterator[str]:
 
 
 def missing_wire_evidence(cases: Sequence[Case], measurements: Sequence[Measurement]) -> Iterator[str]:
-    """Rendered wires can show that a model is broken, but not that it still finds real ones."""
-    if not any(measurement.name == "kept/wires" for measurement in measurements):
+    """Rendered scenes are too easy to stand in for real wires. Faint wires on the log's own frames are not."""
+    if not any(measurement.name in ("kept/wires", f"kept/{FAINT}") for measurement in measurements):
         yield f"under {FEWEST_SIGHTINGS} frames show a wire that the model is sure of; log some that do, or {REMEDY}"
     yield from _unmeasured(measurements, ("response", "gain_from_bgr", "steadiness_change"))
 

@@ -12,7 +12,7 @@ import numpy as np
 from adapt_core.gate.check_set import CheckSet, Scores, labelled_verdict
 from adapt_core.gate.evaluation import EVALUATIONS
 from adapt_core.gate.evidence import BaselineMasks, CandidateMasks, candidate_masks
-from adapt_core.gate.refuted import Refuted
+from adapt_core.gate.refuted import FAINT, Refuted, faint_measurements
 from adapt_core.gate.report import CANDIDATE, BaselineComparison, write_report
 from adapt_core.gate.sufficiency import too_few_frames
 from adapt_core.gate.vetoes import Case, Measurement, widths_kept, wires_kept
@@ -163,9 +163,9 @@ class Gate:
 
     def _compare(self, segmenter: Segmenter) -> list[BaselineComparison]:
         evaluation = self._evaluation
-        new = candidate_masks(segmenter, [*evaluation.logged, *evaluation.rendered])
+        new = candidate_masks(segmenter, [*evaluation.logged, *evaluation.rendered, *evaluation.faint])
         comparisons = list(self._compared(new, evaluation.baselines))
-        if all(self._missing(each) for each in comparisons if each.is_logged):
+        if all(self._missing(each, comparisons) for each in comparisons if each.is_logged):
             comparisons += self._compared(new, evaluation.fallback())
         return comparisons
 
@@ -173,17 +173,22 @@ class Gate:
         self, new: Sequence[CandidateMasks], baselines: Mapping[str, Sequence[BaselineMasks]]
     ) -> Iterator[BaselineComparison]:
         evaluation = self._evaluation
-        scenes, count = [*evaluation.logged, *evaluation.rendered], len(evaluation.logged)
+        scenes = [*evaluation.logged, *evaluation.rendered, *evaluation.faint]
+        first_rendered, first_faint = len(evaluation.logged), len(scenes) - len(evaluation.faint)
         for name, old in baselines.items():
             cases = [Case(*parts) for parts in zip(scenes, new, old, strict=True)]
-            logged, rendered = cases[:count], cases[count:]
-            yield BaselineComparison(name, logged, _measured(evaluation.measurements(name, logged)) if logged else [])
+            logged, rendered, faint = cases[:first_rendered], cases[first_rendered:first_faint], cases[first_faint:]
+            on_log = _measured(evaluation.measurements(name, logged)) if logged else []
+            yield BaselineComparison(name, logged, on_log)
             if rendered:
                 found = [*wires_kept(rendered, "rendered wires"), *widths_kept(rendered, "rendered wires")]
                 yield BaselineComparison(name, rendered, found, is_logged=False)
+            if faint:
+                yield BaselineComparison(name, faint, _measured(faint_measurements(faint, on_log)), is_logged=False)
 
-    def _missing(self, comparison: BaselineComparison) -> list[str]:
-        against, cases, measurements = comparison.against, comparison.cases, comparison.measurements
+    def _missing(self, on_log: BaselineComparison, comparisons: Sequence[BaselineComparison]) -> list[str]:
+        against, cases = on_log.against, on_log.cases
+        measurements = [one for each in comparisons if each.against == against for one in each.measurements]
         return list(too_few_frames(cases)) or list(self._evaluation.missing_evidence(against, cases, measurements))
 
     def _unlabelled_verdict(self, comparisons: Sequence[BaselineComparison]) -> Verdict:
@@ -196,7 +201,7 @@ class Gate:
         on_log = [each for each in comparisons if each.is_logged]
         cases = on_log[0].cases
         # One baseline that knows these frames is enough to judge by.
-        missing = list(map(self._missing, on_log))
+        missing = [self._missing(each, comparisons) for each in on_log]
         if all(missing):
             reasons = missing[-1] if self._evaluation.needs_teacher else missing[0]
             return Verdict(decision="not_enough_evidence", reasons=reasons, measures=measures)
@@ -210,7 +215,9 @@ class Gate:
         if rest := [name for name in unchecked if name != "people"]:
             reason += f"; too rare in them to be checked: {', '.join(rest)}"
         people = ["these frames show too few people to check that they are still found"] * ("people" in unchecked)
-        return Verdict(decision="promote", reasons=[reason, *people], measures=measures)
+        only_faint = bool(self._evaluation.faint) and "kept/wires" not in checked
+        laid = [f"no real wire was checked, only {FAINT} laid over the held-out frames"] * only_faint
+        return Verdict(decision="promote", reasons=[reason, *people, *laid], measures=measures)
 
     def _comparable(self, bundle: Bundle) -> bool:
         return (bundle.manifest.task, bundle.manifest.classes) == (self._manifest.task, self._manifest.classes)

@@ -67,10 +67,13 @@ def wire_measurements(cases: Sequence[Case]) -> Iterator[Measurement]:
     # Training frames would dilute these two, so they count only when the held-out ones show no wire.
     held_out = [case for case in cases if case.scene.held_out]
     shows_wires = held_out and area(held_out, lambda case: case.old.stable == 1) >= FEWEST_WIRES
-    perturbed = held_out if shows_wires else cases
+    yield from wire_robustness(held_out if shows_wires else cases)
+
+
+def wire_robustness(cases: Sequence[Case]) -> Iterator[Measurement]:
     # The teacher is no judge of new wires, so it only has a say on the channel order.
-    yield channel_order(perturbed, _wire_overlap)
-    yield steadiness(perturbed, _wire_overlap, MOST_WIRE_STEADINESS_LOSS)
+    yield channel_order(cases, _wire_overlap)
+    yield steadiness(cases, _wire_overlap, MOST_WIRE_STEADINESS_LOSS)
 
 
 def wires_kept(cases: Sequence[Case], name: str = "wires") -> Iterator[Measurement]:
