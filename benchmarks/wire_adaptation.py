@@ -22,6 +22,7 @@ from adapt_core.data.frames import FrameSet
 from adapt_core.data.marks import Mark
 from adapt_core.wires.drawn import NOT_A_WIRE
 from benchmarks.wires import report
+from panoseg.bundle import Bundle
 from panoseg.camera import Camera
 from panoseg.errors import one_line_errors
 from panoseg.recordings.sources import read_frames
@@ -30,6 +31,8 @@ from panoseg.segmenter import Segmenter
 STARTER = "powerline-starter"
 SCORED = ("pld", "ttpla_flights", "town")
 VIEW_SIZE, VIEW_DEGREES, VIEWS_PER_PANORAMA = (1024, 576), 80, 2
+
+Refuted = tuple[np.ndarray, np.ndarray]  # a frame, and the (N, 2) x and y of a mark in it
 
 
 def level_view(panorama: np.ndarray, yaw: float) -> np.ndarray:
@@ -50,17 +53,26 @@ def cut_town_log(panoramas: Path, log: Path, rng: np.random.Generator) -> None:
             cv2.imwrite(str(log / f"{number:03}-{view}.jpg"), bgr)
 
 
-def refute_largest_marks(log: Path, labels: LabelFolder, count: int) -> None:
+def refute_largest_marks(log: Path, labels: LabelFolder, count: int) -> list[Refuted]:
     marks = []
     with Segmenter(STARTER) as segmenter:
         geometry = Camera().geometry(segmenter.bundle.manifest.head)
         for frame in read_frames(log):
             pieces_found, pieces = cv2.connectedComponents((segmenter(frame.rgb).mask == 1).view(np.uint8))
             for piece in range(1, pieces_found):
-                pixels = np.argwhere(pieces == piece)[:, ::-1] + 0.5
-                marks.append((len(pixels), frame, tuple(pixels[len(pixels) // 2].tolist())))
-    for _, frame, point in sorted(marks, key=lambda mark: -mark[0])[:count]:
+                pixels = np.argwhere(pieces == piece)[:, ::-1]
+                marks.append((frame, pixels))
+    largest = sorted(marks, key=lambda mark: -len(mark[1]))[:count]
+    for frame, pixels in largest:
+        point = tuple((pixels[len(pixels) // 2] + 0.5).tolist())
         labels.add(labels.keep(frame, geometry), Mark(NOT_A_WIRE, (point,)))
+    return [(frame.rgb, pixels) for frame, pixels in largest]
+
+
+def share_still_marked(bundle: Bundle, refuted: list[Refuted]) -> float:
+    with Segmenter(bundle) as segmenter:
+        marked = [segmenter(rgb).mask[pixels[:, 1], pixels[:, 0]] == 1 for rgb, pixels in refuted]
+    return float(np.concatenate(marked).mean())
 
 
 def main() -> None:
@@ -73,17 +85,21 @@ def main() -> None:
     args, data = parser.parse_args(), Path(os.environ["PANOSEG_DATA"])
     for seed in args.seeds:
         with one_line_errors(), tempfile.TemporaryDirectory() as scratch:
-            log, labels = data / "pld/log", None
+            log, labels, refuted = data / "pld/log", None, []
             if args.site == "town":
                 cut_town_log(data / "street360/log", log := Path(scratch, "town"), np.random.default_rng(seed))
                 if args.corrections:
-                    refute_largest_marks(log, LabelFolder(labels := Path(scratch, "labels")), args.corrections)
+                    refuted = refute_largest_marks(
+                        log, LabelFolder(labels := Path(scratch, "labels")), args.corrections
+                    )
             options = RunOptions(
                 [log], task="powerline", model=STARTER, labels=labels, recipe=args.recipe, steps=args.steps, seed=seed
             )
             bundle = adapt(plan_jobs(options)[0])
             assert bundle and bundle.manifest.verdict
             print(f"seed {seed}: {bundle.manifest.verdict.decision}")
+            if refuted:
+                print(f"still marked: {share_still_marked(bundle, refuted):.0%} of the refuted pixels")
             report(bundle, SCORED)
 
 

@@ -14,28 +14,33 @@ from adapt_core.training.labelling import label_in_time
 from adapt_core.training.loop import Schedule, train
 from adapt_core.training.parts import Teacher, TeacherSettings, TrainingInputs
 from adapt_core.training.progress import say, tracked
-from adapt_core.training.settings import CountByDevice, LabellingSettings, Part
+from adapt_core.training.settings import CountByDevice, LabellingSettings, Part, Share
 from adapt_core.wires.corrections import Corrections
 from adapt_core.wires.drawn import has_no_wires
+from adapt_core.wires.faint import PICTURES
 from adapt_core.wires.fine_tuning import WireFineTuning, WireFineTuningSettings
 from adapt_core.wires.lessons import Lessons, LessonSettings
+from adapt_core.wires.recall_limit import RecallLimitSettings, affordable_share, interpolated
 from adapt_core.wires.recipe import WireMethodSettings, WireSelfTraining, self_train, source_domain
 from adapt_core.wires.soft_labels import SoftLabelSettings, soft_label
 from adapt_core.wires.teacher import finest_map
 from panoseg.images.arrays import size_of
 from panoseg.wires.pyramid import level_sizes, shrunk
 
-STEPS_PER_MINUTE = 300  # roughly; it only sets the warm-up of a timed run
+STEPS_PER_MINUTE = 200  # roughly; it only sets the warm-up of a timed run
 
 
 class WireDistillation(WireMethodSettings):
     default_teacher = "pyramid"
 
-    usual_steps: CountByDevice = CountByDevice(cpu=500, gpu=1000)
-    labelling: LabellingSettings = LabellingSettings(steps_per_frame=6)
+    usual_steps: CountByDevice = CountByDevice(cpu=400, gpu=1000)
+    labelling: LabellingSettings = LabellingSettings(steps_per_frame=5)
     soft_labels: SoftLabelSettings = SoftLabelSettings()
     lessons: LessonSettings = LessonSettings()
     fine_tuning: WireFineTuningSettings = WireFineTuningSettings()
+    # Of the change to the weights, unless it holds corrections. The last of the way costs other sites the most.
+    kept_share: Share = 0.8
+    recall_limit: RecallLimitSettings = RecallLimitSettings()  # for labels that refute marks
     # A --student has nothing to forget, and learns in all its layers from the fine-tuned model.
     student_steps: CountByDevice = CountByDevice(cpu=2400, gpu=10_000)
     student_share: Part = 0.8  # of the schedule
@@ -69,7 +74,11 @@ class WireDistillation(WireMethodSettings):
         steps = schedule.steps or STEPS_PER_MINUTE * (schedule.minutes or 1)
         method.optimised_with(self.optimiser)
         method.warmup_share = max(method.warmup_share, self.fine_tuning.least_warmup_steps / steps)
-        return train(method, schedule, inputs.folder / "fine-tuning", "fine-tuning")
+        start, end = inputs.parent_model(), train(method, schedule, inputs.folder / "fine-tuning", "fine-tuning")
+        share = 1 if len(places) else self.kept_share
+        if corrections and corrections.refutes:
+            share = affordable_share(start, end, share, inputs.frames.spread(PICTURES), self.recall_limit)
+        return interpolated(start, end, share).eval()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""Fine-tuning a wire model without forgetting: only its decoder learns, and rendered scenes hold it to the original."""
+"""Fine-tuning a wire model without forgetting: its fine layers learn, and rendered scenes hold it to the original."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -13,40 +14,43 @@ from adapt_core.training.device import training_device
 from adapt_core.training.inference import as_teacher, channels_first
 from adapt_core.training.method import Batch, Method
 from adapt_core.training.settings import CountByDevice, Share
-from adapt_core.training.whitening import Whitened, WhiteningSettings
+from adapt_core.training.whitening import Whitened, WhitenedConvolution, WhiteningSettings
 from adapt_core.wires.lessons import Lessons
+
+CONSIDERED = -3  # the margin from which a pixel looks at all like a wire
 
 
 class WireFineTuningSettings(WhiteningSettings):
-    rate: PositiveFloat = 1e-2
+    rate: PositiveFloat = 2e-2
     transformer_rate: PositiveFloat = 6e-5
     least_warmup_steps: PositiveInt = 20  # a run shorter than this never reaches the full rate
     # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
-    pull: Share = 0.003
-    # Of the change to the weights, unless it holds corrections. The last of the way costs other sites the most.
-    kept_share: Share = 0.6
+    pull: Share = 0.001
+    coarsest_stride: PositiveInt = 8  # of the layers that learn
+    # Taken off every margin. A model that has learnt to close gaps at one site is too bold at others.
+    caution: NonNegativeFloat = 0.45
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)  # each is a rendered crop and its logged ones
     probe_batches: PositiveInt = 4  # on which each layer's inputs are measured
-    # Beside the log's 1: the original's answer on rendered scenes, and any rise of the margin on their background.
-    replay_weight: NonNegativeFloat = 1
+    # Beside the log's 1: the original's margins on rendered scenes, and any rise of those on their background.
+    replay_weight: NonNegativeFloat = 0.05
     false_alarm_weight: NonNegativeFloat = 0.01
 
 
 class WireFineTuning(Method):
-    """The encoder tells wires from pipes and poles by their surroundings, and unlearns that on a log that has none."""
+    """Coarse layers tell wires from pipes and poles by their surroundings, and unlearn that on a log that has none."""
 
     def __init__(
         self, model: SegmentationModel, original: SegmentationModel, lessons: Lessons, settings: WireFineTuningSettings
     ) -> None:
         super().__init__()
         self.sampler, self.settings, self.batch_size = lessons, settings, settings.batch_size.here
-        self.kept_share = 1 if len(lessons.corrected) else settings.kept_share
         samples = (lessons(np.random.default_rng(seed)) for seed in range(settings.probe_batches))
         pictures = (np.concatenate([sample["images"], sample["rendered"][None]]) for sample in samples)
         probes = [channels_first(torch.tensor(batch, device=training_device())) for batch in pictures]
         self.whitened = Whitened(as_teacher(model), probes, settings)
         self.model, self.original = self.whitened.start, original.requires_grad_(False)
         _freeze_encoder(self.whitened.network, probes[0][:1])
+        _freeze_coarse_layers(self.whitened.network, probes[0][:1], settings.coarsest_stride)
 
     def train(self, mode: bool = True) -> "WireFineTuning":
         return super().train(False)
@@ -65,14 +69,14 @@ class WireFineTuning(Method):
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         images, rendered = batch["images"].flatten(0, 1), batch["rendered"]
         margins = _margin(self.whitened(channels_first(torch.cat([images, rendered]))), rendered)
-        logged, replayed = margins.split([len(images), len(rendered)])
+        logged, replayed = (margins + self.settings.caution).split([len(images), len(rendered)])
         with torch.no_grad():
             before = _margin(self.original(channels_first(rendered)).logits, rendered)
         wire, known = batch["wire"].flatten(0, 1) / 255, batch["known"].flatten(0, 1).float()
         background, settings = batch["background"], self.settings
-        # Rendered labels are not drawn as people draw them, so at a wire's outline the original's answer is kept.
-        replay = functional.binary_cross_entropy_with_logits(replayed, before.sigmoid() * ~background)
-        # Cross-entropy does not see a margin shrink until it is gone, and on other scenes it is gone sooner.
+        # Margins are held, since cross-entropy does not see one shrink until it is gone, and real wires have less.
+        considered = torch.maximum(replayed, before) > CONSIDERED
+        replay = (functional.smooth_l1_loss(replayed, before, reduction="none") * considered).mean()
         bolder = (replayed - before).relu() * background
         return {
             "log": functional.binary_cross_entropy_with_logits(logged, wire, known),
@@ -81,11 +85,7 @@ class WireFineTuning(Method):
         }
 
     def result(self) -> SegmentationModel:
-        model, start = self.whitened.merged(), self.whitened.start.state_dict()
-        for name, weight in model.state_dict().items():
-            if weight.is_floating_point():
-                weight.lerp_(start[name], 1 - self.kept_share)
-        return model
+        return self.whitened.merged()
 
 
 def _margin(logits: Tensor, images: Tensor) -> Tensor:
@@ -99,3 +99,16 @@ def _freeze_encoder(network: SegmentationModel, images: Tensor) -> None:
     gradients = torch.autograd.grad(network(images).deep.sum(), weights, allow_unused=True)
     for weight, gradient in zip(weights, gradients, strict=True):
         weight.requires_grad_(gradient is None)
+
+
+@torch.no_grad()
+def _freeze_coarse_layers(network: SegmentationModel, images: Tensor, coarsest_stride: int) -> None:
+    def freeze_if_coarse(layer: nn.Module, _: object, output: Tensor) -> None:
+        if round(images.shape[-1] / output.shape[-1]) > coarsest_stride:
+            layer.requires_grad_(False)
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            if isinstance(layer, WhitenedConvolution):
+                hooks.enter_context(layer.register_forward_hook(freeze_if_coarse))
+        network(images)

@@ -24,8 +24,9 @@ CLEARANCE = 4  # pixels from a rendered wire at which the background begins
 
 
 class LessonSettings(Settings):
-    crop: PixelsByDevice = PixelsByDevice(cpu=224, gpu=320)
-    logged_crops: PositiveInt = 3  # for each rendered one
+    # In a smaller crop, the deep features differ from those of a whole frame, and what is learnt does not carry over.
+    crop: PixelsByDevice = PixelsByDevice(cpu=320, gpu=384)
+    logged_crops: PositiveInt = 2  # for each rendered one
     wire_centred_share: Share = 0.5
     colour_change: Share = 0.7
     corrected_share: Share = 0.4  # of the logged crops, given labels: those that show a correction

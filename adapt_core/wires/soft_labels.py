@@ -19,7 +19,7 @@ class SoftLabelSettings(Settings):
     least_share_on_wire: Share = 0.7  # where wires cross or end, that run leaves the wire, and nothing is averaged
     possible: Part = 0.3  # a find ends at this probability
     shortest: PositiveInt = 72  # pixels; a shorter find is background, unless the frame's edge cuts it
-    outline: Part = 0.47  # the probability that becomes a half. Views differ at a wire's edges, so their mean is narrow
+    outline: Part = 0.5  # the probability that becomes a half; a lower one widens wires
     sharpness: PositiveFloat = 2
 
 

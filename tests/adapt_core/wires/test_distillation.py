@@ -25,6 +25,8 @@ SIZE = (192, 128)
 METHOD = distillation.WireDistillation().changed(
     {"lessons": {"crop": 64, "colour_change": 0, "span_chance": 0}, "fine_tuning": {"rate": 0.05}}
 )
+# A rule by colour cannot drop yellow and keep every faint wire.
+UNLIMITED = METHOD.changed({"recall_limit": {"least_kept": 0}})
 
 
 class ColourRule(SegmentationModel):
@@ -76,8 +78,8 @@ def inputs_for(tmp_path, monkeypatch):
     return make
 
 
-def adapted(inputs, steps=40):
-    model = METHOD.adapt(inputs, AS_IN_FLIGHT, Schedule(steps))
+def adapted(inputs, steps=40, method=UNLIMITED):
+    model = method.adapt(inputs, AS_IN_FLIGHT, Schedule(steps))
     assert belief(model, WHITE)[1] > 0.9 and belief(model, GRASS)[1] < 0.1
     assert torch.equal(model.encoder.weight, ColourRule(0).encoder.weight)
     return model
@@ -96,6 +98,13 @@ def test_a_run_of_a_few_steps_stays_near_its_start(inputs_for):
 def test_one_click_outweighs_the_same_false_mark_in_all_other_frames(inputs_for):
     inputs = inputs_for(lines, 2, Mark("not a wire", ((50, 31),)))
     assert belief(adapted(inputs), YELLOW)[1] < 0.5
+
+
+def test_a_click_is_followed_only_as_far_as_faint_wires_stay(inputs_for, capsys):
+    inputs = inputs_for(lines, 2, Mark("not a wire", ((50, 31),)))
+    limited, unlimited = (belief(adapted(inputs, method=method), YELLOW)[1] for method in (METHOD, UNLIMITED))
+    assert unlimited < limited < belief(ColourRule(2), YELLOW)[1]
+    assert capsys.readouterr().out.count("of what was learnt") == 1
 
 
 def test_a_refuted_mark_puts_its_like_in_doubt_and_no_other(inputs_for):
