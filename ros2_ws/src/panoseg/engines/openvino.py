@@ -75,7 +75,7 @@ class _Network:
         self._graph = bundle.graph()  # kept, as the store may drop the folder while the engine serves
         self._settings = settings
         self._requests: dict[Size, Any] = {}
-        self._shrink_for = lru_cache(KEPT_SIZES // 2)(partial(compile_shrink, core, settings))
+        self._shrink_for = lru_cache(KEPT_SIZES)(partial(compile_shrink, core, settings))
 
     def scale(self, rgb: np.ndarray, size: Size, parallel_for: ParallelFor) -> np.ndarray:
         with runtime_errors("resizing in OpenVINO"):
