@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from panoseg.wires.pyramid import level_sizes, shrunk, wire_map
@@ -35,8 +35,13 @@ def test_the_levels_of_common_cameras(frame, levels):
     assert level_sizes(frame) == levels
 
 
+def test_the_narrowest_frame_that_is_not_blind_has_no_level_of_one_column():
+    size = 16, 16384
+    assert level_sizes(size)[-1] == (2, 1024)
+    assert not found_in(np.zeros(size[::-1], np.uint8)).any()
+
+
 @given(st.integers(1, 5000), st.integers(1, 40))
-@example(16, 16384)
 def test_any_frame_gives_a_map_of_its_finest_level(width, height):
     found = wire_map(limited_network, np.zeros((height, width, 3), np.uint8), (width, height), "wirenet")
     assert found.shape[::-1] == level_sizes((width, height))[0]

@@ -97,4 +97,4 @@ def _over_half(found: np.ndarray) -> np.ndarray:
 
 def _scaled(size: Size, zoom: float) -> Size:
     # On Arm, OpenCV 4.5 crashes when it dilates or erodes an image that is one pixel wide.
-    return max(2, round(size[0] * zoom)), max(1, round(size[1] * zoom))
+    return max(min(2, size[0]), round(size[0] * zoom)), max(1, round(size[1] * zoom))
