@@ -9,7 +9,7 @@ permissions:
   contents: read
 
 jobs:
-  # The whole suite and the install check, on the community builds of rclpy.
+  # The whole suite and the install and Arm checks, on the community builds of rclpy.
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -20,6 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   # What runs on the robot, installed as docs/jetson.md has it, on real ROS 2.
