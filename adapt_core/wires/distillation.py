@@ -39,7 +39,7 @@ class WireDistillation(WireMethodSettings):
     lessons: LessonSettings = LessonSettings()
     fine_tuning: WireFineTuningSettings = WireFineTuningSettings()
     # Of the change to the weights, unless it holds corrections. The last of the way costs other sites the most.
-    kept_share: Share = 0.8
+    kept_share: Share = 0.65
     recall_limit: RecallLimitSettings = RecallLimitSettings()  # for labels that refute marks
     # A --student has nothing to forget, and learns in all its layers from the fine-tuned model.
     student_steps: CountByDevice = CountByDevice(cpu=2400, gpu=10_000)
