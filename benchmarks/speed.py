@@ -6,6 +6,7 @@ Every contender has the same threads and frames, and gives a mask and confidence
 limits if its masks pass an engine's reference check. The floor is the time of the network's arithmetic alone.
 An adapted model sees its poles squeezed, and is checked against its own float network, which sees them so too. Where
 --adapted has no bundle of that size, the default recipe first makes one from street360/log, which takes minutes.
+At 1024x512 that needs the recipe key poles.least_width, since it costs accuracy.
 `nodes` is benchmarks.node_speed, with the adapted model at 2048x1024.
 SegFormer has random weights, whose nearly tied logits make reduced precision harder to pass.
 """
@@ -209,10 +210,11 @@ def _models(case: Case, args: argparse.Namespace, scratch: Path) -> tuple[Segmen
 
 def _adapted(case: Case, args: argparse.Namespace) -> Bundle:
     if not any(bundle.manifest.input_size == case.input_size for bundle in args.adapted):
-        options = RunOptions(
-            [args.data / case.frames / "log"], model=str(args.data / SOURCE), input_size=case.input_size
-        )
-        args.adapted.append(adapt(plan_jobs(options)[0]))
+        with tempfile.NamedTemporaryFile("w", suffix=".yaml") as recipe:
+            print("method: {name: distillation, poles: {least_width: 1024}}", file=recipe, flush=True)
+            log, source = args.data / case.frames / "log", str(args.data / SOURCE)
+            options = RunOptions([log], model=source, input_size=case.input_size, recipe=recipe.name)
+            args.adapted.append(adapt(plan_jobs(options)[0]))
     return next(bundle for bundle in args.adapted if bundle.manifest.input_size == case.input_size)
 
 

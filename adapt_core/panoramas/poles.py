@@ -21,6 +21,7 @@ class PoleSettings(Settings):
         default=((56.25, 4), (33.75, 4 / 3), (-33.75, 2), (-56.25, 4)), max_length=8
     )
     least_saving: Share = 0.1  # of the rows; a narrow band stays as it is
+    least_width: PositiveInt = 1536  # of the input; a narrower one has no detail to spare
     # A shorter run cannot learn the new shapes, and keeps those that its parent knows.
     fewest_steps: PositiveInt = 200
     fewest_minutes: PositiveFloat = 4
@@ -37,7 +38,7 @@ class PoleSettings(Settings):
         spans = pairwise([top, *limits, bottom])
         strips = tuple((scale * (upper - lower), self._factor((upper + lower) / 2)) for upper, lower in spans)
         kept = sum(height / factor for height, factor in strips) / sum(height for height, _ in strips)
-        return strips if kept < 1 - self.least_saving else ()
+        return strips if kept < 1 - self.least_saving and size[0] >= self.least_width else ()
 
     def _factor(self, latitude: float) -> float:
         passed = [factor for limit, factor in self.zones if (latitude > limit if limit > 0 else latitude < limit)]

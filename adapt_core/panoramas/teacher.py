@@ -21,6 +21,8 @@ from adapt_core.training.settings import Pixels
 from export.wrapping import WrapLongitude
 from panoseg.heads.semantic import network_size
 from panoseg.images.arrays import Size, size_of
+from panoseg.images.scaling import laid_out
+from panoseg.images.squeeze import Layout, picture_rows, squeezed
 
 
 class Views:
@@ -33,8 +35,14 @@ class Views:
         gains = gains.round(2)
 
         def computed(rgb: np.ndarray) -> np.ndarray:
+            # A model that has learnt from squeezed poles must see them so, however a view is stretched.
+            (_, rows), cuts = squeezed((round(size[1] * rgb.shape[1] / len(rgb)), size[1]), self.model.squeeze)
+            view = laid_out(resized(rgb, size), Layout((size[0], rows), cuts), resized)
             with WrapLongitude():
-                logits = logits_of(self.model, cv2.transform(resized(rgb, size), np.diag(gains)), mirrored)
+                logits = logits_of(self.model, cv2.transform(view, np.diag(gains)), mirrored)
+            if cuts:
+                stride = rows // logits.shape[2]
+                logits = logits[:, :, picture_rows(cuts, size[1], rows)[stride // 2 :: stride] // stride]
             return logits.log_softmax(1).half().cpu().numpy()
 
         log_probability = cached(f"{self.identity} {gains} {size} {mirrored}", rgb, computed)

@@ -77,6 +77,15 @@ def test_rounds_follow_on_from_the_store_and_keep_their_root(frames, source, pro
     assert (second.parent_id, second.root_id, second.input_size) == (first.id, first.parent_id, (128, 64))
 
 
+def test_a_short_round_keeps_the_squeeze_and_the_paper_recipe_drops_it(frames, source, promoting, tmp_path):
+    (eager := tmp_path / "recipe.yaml").write_text("method: {poles: {least_width: 128, fewest_steps: 2}}")
+    sizes = []
+    for options in (("--model", source, "--input-size", "128x64", "--recipe", eager), (), ("--recipe", "paper")):
+        run(frames, "--task", "panorama", *options, "--deploy")
+        sizes.append(Store().current("panorama").manifest.squeezed_size)
+    assert sizes == [(128, 40), (128, 40), (128, 64)]
+
+
 def test_the_same_seed_and_steps_give_the_same_model(frames, source, promoting, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         run(frames, "--model", source, "--input-size", "128x64", "--seed", seed, "--out", tmp_path / name)
