@@ -1,5 +1,6 @@
 """What every network offers to training and export."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -58,6 +59,15 @@ class SegmentationModel(nn.Module):
 
 def batch_norms(model: nn.Module) -> list[BatchNorm]:
     return [module for module in model.modules() if isinstance(module, BatchNorm)]
+
+
+def interpolated(start: SegmentationModel, end: SegmentationModel, share: float) -> SegmentationModel:
+    """A copy of `start` whose weights have gone `share` of the way to those of `end`."""
+    model, ends = copy.deepcopy(start), end.state_dict()
+    for name, weight in model.state_dict().items():
+        if weight.is_floating_point():
+            weight.lerp_(ends[name].to(weight.device), share)
+    return model
 
 
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:

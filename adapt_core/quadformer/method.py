@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 from torch.utils.data import default_collate
 
-from adapt_core.models.base import SegmentationModel
+from adapt_core.models.base import SegmentationModel, interpolated
 from adapt_core.models.loading import load_model
 from adapt_core.quadformer import equations
 from adapt_core.quadformer.network import QuadFormer, check_network, discriminator, is_usable, quadruple
@@ -248,11 +248,7 @@ class QuadFormerMethod(Method):
         self.averaged_until.fill_(self.share_done)
 
     def result(self) -> SegmentationModel:
-        model, start = self.network.folded(), self.start.state_dict()
-        for name, weight in model.state_dict().items():
-            if weight.is_floating_point():
-                weight.lerp_(start[name], 1 - self.settings.kept_share)
-        return model
+        return interpolated(self.network.folded(), self.start, 1 - self.settings.kept_share)
 
 
 def p0(batch: Batch) -> Tensor:

@@ -7,7 +7,7 @@ import numpy as np
 from adapt_core.data.augment import rescale
 from adapt_core.data.frames import FrameSet
 from adapt_core.data.labelled import labelled_wires
-from adapt_core.models.base import SegmentationModel
+from adapt_core.models.base import SegmentationModel, interpolated
 from adapt_core.training.device import process_group
 from adapt_core.training.labelled_log import LabelledLog
 from adapt_core.training.labelling import label_in_time
@@ -20,7 +20,7 @@ from adapt_core.wires.drawn import has_no_wires
 from adapt_core.wires.faint import PICTURES
 from adapt_core.wires.fine_tuning import WireFineTuning, WireFineTuningSettings
 from adapt_core.wires.lessons import Lessons, LessonSettings
-from adapt_core.wires.recall_limit import RecallLimitSettings, affordable_share, interpolated
+from adapt_core.wires.recall_limit import RecallLimitSettings, affordable_share
 from adapt_core.wires.recipe import WireMethodSettings, WireSelfTraining, self_train, source_domain
 from adapt_core.wires.soft_labels import SoftLabelSettings, soft_label
 from adapt_core.wires.teacher import finest_map

@@ -1,12 +1,11 @@
 """How much of a change to its weights a wire model may keep: a line search against the faint wires that it loses."""
 
-import copy
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import PositiveInt
 
-from adapt_core.models.base import SegmentationModel, resize
+from adapt_core.models.base import SegmentationModel, interpolated, resize
 from adapt_core.training.inference import as_teacher, logits_of
 from adapt_core.training.progress import say
 from adapt_core.training.settings import Settings, Share
@@ -20,14 +19,6 @@ SEED = 1  # not the gate's, which must see other wires
 class RecallLimitSettings(Settings):
     least_kept: Share = 0.96  # of the faint wires that the model found before
     halvings: PositiveInt = 4
-
-
-def interpolated(start: SegmentationModel, end: SegmentationModel, share: float) -> SegmentationModel:
-    model, ends = copy.deepcopy(start), end.state_dict()
-    for name, weight in model.state_dict().items():
-        if weight.is_floating_point():
-            weight.lerp_(ends[name].to(weight.device), share)
-    return model
 
 
 def affordable_share(

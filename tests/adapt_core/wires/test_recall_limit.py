@@ -5,9 +5,9 @@ import pytest
 import torch
 from torch import nn
 
-from adapt_core.models.base import Output, SegmentationModel
+from adapt_core.models.base import Output, SegmentationModel, interpolated
 from adapt_core.wires.faint import PICTURES, faint_pictures
-from adapt_core.wires.recall_limit import RecallLimitSettings, affordable_share, interpolated
+from adapt_core.wires.recall_limit import RecallLimitSettings, affordable_share
 from panoseg.images.class_ids import WIRE_CLASSES
 
 FRAMES = [np.full((128, 192, 3), 100, np.uint8)]
