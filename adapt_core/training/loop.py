@@ -18,7 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from adapt_core.models.base import SegmentationModel
 from adapt_core.training.checkpoint import Position, restore, save
-from adapt_core.training.device import mixed_precision, training_device
+from adapt_core.training.device import mixed_precision, process_group, training_device
 from adapt_core.training.method import Method, Sampler, TrainingSample
 from adapt_core.training.muon import Muon
 from adapt_core.training.progress import ProgressBar
@@ -83,7 +83,7 @@ def train(method: Method, schedule: Schedule, workdir: Path, title: str = "train
     clock = run_clock(schedule.steps, schedule.minutes)
 
     with ProgressBar(title) as bar:
-        for batch in batches(method, schedule.seed, position.step, accelerator):
+        for batch in batches(method, schedule.seed, position.step):
             done = schedule.share_done(position)
             if done >= 1:
                 break
@@ -125,14 +125,16 @@ def rate_factor(method: Method, done: float, step: int) -> float:
     return warmup * (1 - done) ** method.decay_power
 
 
-def batches(method: Method, seed: int, first_step: int, accelerator: Accelerator) -> DataLoader:
+def batches(method: Method, seed: int, first_step: int = 0) -> DataLoader:
+    processes = process_group()
+
     def indices() -> Iterator[list[int]]:
         for step in itertools.count(first_step):
-            start = (step * accelerator.num_processes + accelerator.process_index) * method.batch_size
+            start = (step * processes.num_processes + processes.process_index) * method.batch_size
             yield list(range(start, start + method.batch_size))
 
     # On a CPU the cores are better spent on the network itself.
-    on_gpu = accelerator.device.type == "cuda"
+    on_gpu = processes.device.type == "cuda"
     spare_cores = len(os.sched_getaffinity(0)) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1
     return DataLoader(
         SeededSamples(method.sampler, seed),

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import nn
 from torch.optim.swa_utils import update_bn
@@ -14,9 +14,9 @@ from torch.optim.swa_utils import update_bn
 from adapt_core.data.crops import CropSource, Mixture
 from adapt_core.models.base import SegmentationModel
 from adapt_core.renderer.scenes import RenderedWires
-from adapt_core.training.device import process_group
+from adapt_core.training.device import process_group, training_device
 from adapt_core.training.inference import channels_first
-from adapt_core.training.loop import Schedule, train
+from adapt_core.training.loop import Schedule, batches, train
 from adapt_core.training.muon import suits_muon
 from adapt_core.training.settings import CountByDevice, OptimiserSettings, Part, PixelsByDevice
 from adapt_core.wires.hard_negatives import HardNegatives, HardNegativeSettings, WithBackgrounds, false_alarms
@@ -81,17 +81,16 @@ def train_starter(
         optimiser = settings.optimiser.changed({"decay_power": 0} if number < len(settings.stages) else {})
         method = StarterTraining(model, source, settings.rate, settings).optimised_with(optimiser)
         model = train(method, schedule.part(share, number - 1), folder / f"stage-{number}", f"stage {number}")
-    settle_batch_norm(
-        model, usual, min(settings.settling_batches, schedule.steps or settings.settling_batches), settings
-    )
-    return model
+    count = min(settings.settling_batches, schedule.steps or settings.settling_batches)
+    return with_settled_statistics(WireTraining(model, usual, settings.rate, settings), count)
 
 
-def settle_batch_norm(model: SegmentationModel, source: CropSource, batches: int, settings: StarterSettings) -> None:
-    """Training leaves the statistics of its last few small batches. These are averaged over many."""
-    rng, size = np.random.default_rng(0), (settings.crop.here,) * 2
-    crops = ([source.sample(rng, size)[0] for _ in range(settings.batch_size.here)] for _ in range(batches))
-    update_bn((channels_first(torch.from_numpy(np.stack(batch))) for batch in crops), model)
+def with_settled_statistics(method: WireTraining, batch_count: int) -> SegmentationModel:
+    """Training leaves BatchNorm with the statistics of its last few small batches. These are averaged over many."""
+    device = training_device()
+    images = (channels_first(batch["image"]) for batch in islice(batches(method, seed=0), batch_count))
+    update_bn(images, method.model.to(device), device)
+    return method.model.cpu()
 
 
 def mined(
