@@ -33,11 +33,14 @@ class Distillation(TaughtMethod):
         def trained(method: Method, part: Schedule, stage: str) -> SegmentationModel:
             return train(method.optimised_with(self.optimiser), part, inputs.folder / stage, stage)
 
-        if not self.knows_the_task(model, log):
+        if is_novice := not self.knows_the_task(model, log):
             share = self.self_training.schedule_share
             first = SelfTraining(model, log, self.self_training, self.rare_classes)
             model, rest = trained(first, rest.part(share), "self-training"), rest.part(1 - share, seed_offset=1)
-        return trained(WhitenedFineTuning(model, log, self.fine_tuning, self.rare_classes), rest, "fine-tuning")
+        tuning = WhitenedFineTuning(model, log, self.fine_tuning, self.rare_classes)
+        if not (is_novice or inputs.student_name):
+            tuning.full_rate_steps = self.suited_steps(inputs, teacher)
+        return trained(tuning, rest, "fine-tuning")
 
     @torch.no_grad()
     def knows_the_task(self, model: SegmentationModel, log: LabelledLog) -> bool:

@@ -44,8 +44,7 @@ class FineTuningSettings(WhiteningSettings):
     rate: PositiveFloat = 5e-3
     warmup_steps: PositiveInt = 30  # at least; without them a short run ends below its start
     transformer_rate: PositiveFloat = 6e-5
-    # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
-    pull: Share = 0.001
+    pull: Share = 0.001  # the share of its way that a weight goes back in a step
     balance: NonNegativeFloat = 0.4
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)
     crop_pixels: PositiveInt = 2048 * 256  # a crop has the frame's whole height, and as many columns as this allows

@@ -35,11 +35,15 @@ class TaughtMethod(MethodSettings):
     usual_magnification: PositiveFloat = 1.5
 
     def usual_schedule(self, inputs: TrainingInputs, teacher: TeacherSettings | None, seed: int) -> Schedule:
+        longest = super().usual_schedule(inputs, teacher, seed)
+        return replace(longest, steps=min(self.usual_steps.here, self.suited_steps(inputs, teacher)))
+
+    def suited_steps(self, inputs: TrainingInputs, teacher: TeacherSettings | None) -> int:
+        """With more, a model would learn the log's frames by heart."""
         assert teacher
         steps = max(self.fewest_steps, self.steps_per_view * inputs.frames.view_count())
         stretch = max(1, teacher.magnification(inputs.frame_size, inputs.input_size) / self.usual_magnification)
-        longest = super().usual_schedule(inputs, teacher, seed)
-        return replace(longest, steps=min(self.usual_steps.here, round(steps * stretch)))
+        return round(steps * stretch)
 
     def squeeze(self, inputs: TrainingInputs) -> Squeeze:
         assert inputs.vertical_range

@@ -101,10 +101,12 @@ def train(method: Method, schedule: Schedule, workdir: Path, title: str = "train
             method.after_step()
 
             position = Position(position.step + 1, agreed(time.monotonic() - started, accelerator))
+            if position.step == 1:
+                clock.warmed_up(position.seconds)
             for name, loss in losses.items():
                 recent[name].append(loss.detach())
             checkpoint_due = position.seconds - saved_at > CHECKPOINT_SECONDS
-            if position.step % REPORT_STEPS == 1 or checkpoint_due or schedule.share_done(position) >= 1:
+            if position.step % REPORT_STEPS == 2 or checkpoint_due or schedule.share_done(position) >= 1:
                 total = report(recent, position.step, curves)
                 note = f"step {position.step}, loss {total:.3f}; {clock.while_training(*position)}"
                 bar.update(schedule.share_done(position), note)
@@ -122,7 +124,9 @@ def train(method: Method, schedule: Schedule, workdir: Path, title: str = "train
 
 def rate_factor(method: Method, done: float, step: int) -> float:
     warmup = min(1.0, 0.05 + done / method.warmup_share, (step + 1) / method.least_warmup_steps)
-    return warmup * (1 - done) ** method.decay_power
+    # Adam's steps get straighter, and so carry further, with the root of the batch.
+    length = (step / done if done else 0) * (method.batch_size * process_group().num_processes) ** 0.5
+    return warmup * (1 - done) ** method.decay_power / max(1, length / method.full_rate_steps)
 
 
 def batches(method: Method, seed: int, first_step: int = 0) -> DataLoader:

@@ -1,5 +1,6 @@
 """What the training loop needs from a method."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ class Method(nn.Module):
     share_done = 0.0  # of the schedule; the loop sets it before each step
     warmup_share = OptimiserSettings().warmup_share
     least_warmup_steps = 1
+    full_rate_steps = math.inf  # of one sample each; a longer stage learns more slowly, so that it goes no further
     decay_power = OptimiserSettings().decay_power
     gradient_norm_limit = OptimiserSettings().gradient_norm_limit
 

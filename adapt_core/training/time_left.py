@@ -19,10 +19,16 @@ class RunClock:
     _seconds_done: float = 0.0
     _step_seconds: float | None = None
     _labelling_seconds: float = 0.0
+    _warm_up_seconds: float = 0.0
+
+    def warmed_up(self, seconds: float) -> None:
+        """A stage's first step took so long. On a GPU that can be as long as a thousand others."""
+        self._warm_up_seconds = seconds
 
     def while_training(self, step: int, seconds: float) -> str:
         """`step` and `seconds` count from the start of the stage."""
-        self._step_seconds = seconds / step
+        is_warm = step > 1 and self._warm_up_seconds
+        self._step_seconds = (seconds - self._warm_up_seconds) / (step - 1) if is_warm else seconds / step
         return self._describe(step, seconds, 0)
 
     def while_labelling(self, share: float, seconds: float) -> str:
@@ -32,6 +38,7 @@ class RunClock:
     def stage_ended(self, steps: int, seconds: float) -> None:
         self._steps_done += steps
         self._seconds_done += seconds
+        self._warm_up_seconds = 0.0
 
     def _describe(self, step: int, seconds: float, labelling_left: float) -> str:
         labelling_left += self.labellings_to_come * self._labelling_seconds

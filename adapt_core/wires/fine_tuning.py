@@ -24,8 +24,8 @@ class WireFineTuningSettings(WhiteningSettings):
     rate: PositiveFloat = 2e-2
     transformer_rate: PositiveFloat = 6e-5
     least_warmup_steps: PositiveInt = 20  # a run shorter than this never reaches the full rate
-    # The share of its way that a weight goes back in a step, so that long runs forget no more than short ones.
-    pull: Share = 0.001
+    full_rate_steps: PositiveInt = 400  # a longer run learns more slowly, and so forgets no more
+    pull: Share = 0.001  # the share of its way that a weight goes back in a step
     coarsest_stride: PositiveInt = 8  # of the layers that learn
     # Taken off every margin. A model that has learnt to close gaps at one site is too bold at others.
     caution: NonNegativeFloat = 0.45
@@ -44,6 +44,7 @@ class WireFineTuning(Method):
     ) -> None:
         super().__init__()
         self.sampler, self.settings, self.batch_size = lessons, settings, settings.batch_size.here
+        self.full_rate_steps = settings.full_rate_steps
         samples = (lessons(np.random.default_rng(seed)) for seed in range(settings.probe_batches))
         pictures = (np.concatenate([sample["images"], sample["rendered"][None]]) for sample in samples)
         probes = [channels_first(torch.tensor(batch, device=training_device())) for batch in pictures]

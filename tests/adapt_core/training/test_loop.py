@@ -64,3 +64,17 @@ def test_two_processes_equal_one_with_twice_the_batch(tmp_path):
     one = train(Regression(batch_size=8), Schedule(steps=30), tmp_path / "one")
     two = torch.load(tmp_path / "two" / "checkpoint.pt")["method"]["model.weight"]
     torch.testing.assert_close(two, one.weight.detach(), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("steps", "batch_size"), [(400, 1), (100, 16)])
+def test_a_longer_or_larger_run_than_suits_a_method_goes_no_further(tmp_path, steps, batch_size):
+    def distance(steps, batch_size, full_rate_steps):
+        method = Regression(batch_size)
+        method.full_rate_steps = full_rate_steps
+        method.model.weight.data.zero_()
+        method.parameter_groups = lambda: [{"params": [method.model.weight], "lr": 0.002, "weight_decay": 0.0}]
+        return train(method, Schedule(steps), tmp_path / f"{steps} {batch_size} {full_rate_steps}").weight.norm().item()
+
+    suited = distance(100, 1, 100)
+    assert suited == distance(100, 1, 1000)
+    assert 0.4 * suited < distance(steps, batch_size, 100) < 1.1 * suited < distance(steps, batch_size, 1000) / 1.3

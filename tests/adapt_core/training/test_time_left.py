@@ -21,3 +21,11 @@ def test_the_nearer_limit_counts():
     assert clock.while_labelling(0.5, 10) == "at most 0:01:50 left"
     clock.stage_ended(0, 20)
     assert clock.while_training(10, 10) == "about 0:01:30 left"
+
+
+def test_a_slow_first_step_does_not_set_the_pace():
+    clock = RunClock(steps=1002)
+    clock.warmed_up(27)
+    assert clock.while_training(2, 27.05) == "about 0:00:50 left"
+    clock.stage_ended(2, 27.05)
+    assert clock.while_training(500, 100) == "about 0:01:40 left"
