@@ -21,19 +21,19 @@ CONSIDERED = -3  # the margin from which a pixel looks at all like a wire
 
 
 class WireFineTuningSettings(WhiteningSettings):
-    rate: PositiveFloat = 2e-2
+    rate: PositiveFloat = 7e-3
     transformer_rate: PositiveFloat = 6e-5
     least_warmup_steps: PositiveInt = 20  # a run shorter than this never reaches the full rate
     full_rate_steps: PositiveInt = 400  # a longer run learns more slowly, and so forgets no more
     pull: Share = 0.001  # the share of its way that a weight goes back in a step
     coarsest_stride: PositiveInt = 8  # of the layers that learn
     # Taken off every margin. A model that has learnt to close gaps at one site is too bold at others.
-    caution: NonNegativeFloat = 0.45
+    caution: NonNegativeFloat = 0.3
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)  # each is a rendered crop and its logged ones
     probe_batches: PositiveInt = 4  # on which each layer's inputs are measured
     # Beside the log's 1: the original's margins on rendered scenes, and any rise of those on their background.
     replay_weight: NonNegativeFloat = 0.05
-    false_alarm_weight: NonNegativeFloat = 0.01
+    false_alarm_weight: NonNegativeFloat = 0.15
 
 
 class WireFineTuning(Method):

@@ -27,8 +27,8 @@ class LessonSettings(Settings):
     # In a smaller crop, the deep features differ from those of a whole frame, and what is learnt does not carry over.
     crop: PixelsByDevice = PixelsByDevice(cpu=320, gpu=384)
     logged_crops: PositiveInt = 2  # for each rendered one
-    wire_centred_share: Share = 0.5
-    colour_change: Share = 0.7
+    wire_centred_share: Share = 0.1
+    colour_change: Share = 0.2
     corrected_share: Share = 0.4  # of the logged crops, given labels: those that show a correction
     span_chance: Share = 0.5  # of rendered wires across such a crop, which show what a false mark is not
     source_share: Share = 0.3  # of the logged crops, which a labelled set replaces if there is one

@@ -23,8 +23,9 @@ class PyramidTeacher(TeacherSettings):
 
     # Each is a zoom, and a number of quarter turns; from 4 on, the view is also mirrored.
     # After the first, one that enlarges to more than `most_view_pixels` is left out.
+    # None is smaller than the frame, since it would teach that thin wires are background.
     views: tuple[tuple[PositiveFloat, Orientation], ...] = Field(
-        default=((1.0, 0), (1.0, 7), (0.5, 5), (0.7, 2), (1.4, 5)), min_length=1
+        default=((1.0, 0), (1.0, 7), (1.0, 2), (1.4, 5)), min_length=1
     )
     most_view_pixels: PositiveInt = 2560 * 1440
 
