@@ -109,12 +109,6 @@ class QuadFormerSettings(WireMethodSettings):
 
 
 PAPER = QuadFormerSettings()
-TABLE_4 = {
-    "self, self": QuadFormerSettings(cross_source=False, cross_target=False),
-    "cross, self": QuadFormerSettings(cross_target=False),
-    "self, cross": QuadFormerSettings(cross_source=False),
-    "cross, cross": PAPER,
-}
 TABLE_5 = {
     "source only": QuadFormerSettings(target_weight=0, adversarial_weight=0, denoising=False),
     "self-training": QuadFormerSettings(adversarial_weight=0, denoising=False),

@@ -11,7 +11,7 @@ from adapt_core.data.augment import recolour
 from adapt_core.models.base import SegmentationModel, resize
 from adapt_core.sfuda import equations
 from adapt_core.sfuda.extraction import share_on_grid
-from adapt_core.sfuda.learner import Learner, Prediction, learner_of
+from adapt_core.sfuda.learner import Learner, Prediction, WhitenedLearner, learner_of
 from adapt_core.sfuda.settings import ALL, Hyperparameters
 from adapt_core.training.inference import channels_first
 from adapt_core.training.labelled_log import LabelledLog
@@ -72,6 +72,8 @@ class Adaptation(Method):
         samples = [self.sampler(np.random.default_rng(seed)) for seed in range(settings.recalibration_frames)]
         images = channels_first(torch.tensor(np.stack([sample["image"] for sample in samples])))
         self.target = Learner(start) if is_student else learner_of(start, images, live_statistics=True)
+        if isinstance(self.target, WhitenedLearner):
+            self.full_rate_steps = settings.full_rate_steps
         self.to_source_features: nn.Module = nn.Identity()
         self.to_source_deep: nn.Module = nn.Identity()
         if is_student:  # another network has another feature space, so it learns a linear map into the source's

@@ -47,6 +47,7 @@ class Hyperparameters(Settings):
     # In place of those, for a trained network with BatchNorm throughout: see adapt_core.training.whitening.
     whitened_rate: PositiveFloat = 1.2e-2
     whitened_pull: Share = 0.001
+    full_rate_steps: PositiveInt = 1300  # a longer run learns more slowly
     recalibration_frames: PositiveInt = 4
     batch_size: CountByDevice = CountByDevice(cpu=1, gpu=4)
     recolouring: NonNegativeFloat = 0.3  # how far the target's images change in colour

@@ -29,6 +29,17 @@ def test_self_training_learns_from_the_log_what_grey_is(source, tmp_path, as_nov
     assert fence[True] > max(belief(source, GREY)[FENCE], fence[False]) + 0.05
 
 
+def test_more_steps_than_suit_the_log_move_the_weights_less(source, tmp_path):
+    frames = toy_problems.saved(tmp_path / "log", [toy_problems.street(seed, True)[0] for seed in range(4)])
+
+    def distance(suited_steps):
+        settings = {"fewest_steps": suited_steps, "steps_per_view": 1, "self_training": {"novice_agreement": 0}}
+        model = distilled(source, frames, toy_problems.STREET_INPUT, 40, tmp_path / str(suited_steps), **settings)
+        return sum((new - old).abs().sum() for new, old in zip(model.parameters(), source.parameters(), strict=True))
+
+    assert 0 < distance(4) < distance(40) / 2
+
+
 @pytest.mark.parametrize(("method", "steps_left"), [(SelfTraining, 7), (WhitenedFineTuning, 1)])
 def test_an_interrupted_recipe_goes_on_to_the_same_model(source, tmp_path, monkeypatch, method, steps_left):
     whole = adapted(source, tmp_path / "whole", 10)

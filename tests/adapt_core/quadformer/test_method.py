@@ -3,12 +3,19 @@ import torch
 from torch.testing import assert_close
 
 from adapt_core.models.segformer import SegFormer
-from adapt_core.quadformer.method import PAPER, TABLE_4, TABLE_5, p0
+from adapt_core.quadformer.method import PAPER, TABLE_5, QuadFormerSettings, p0
 from adapt_core.training.loop import Schedule, train
 from panoseg.errors import PanosegError
 from tests.support import literal_quadformer as literal
 from tests.support.methods import Lines, batch_of, blotches, gradients, relative_error, responsive_model
 from tests.support.quadformer import method_on
+
+TABLE_4 = {
+    "self, self": QuadFormerSettings(cross_source=False, cross_target=False),
+    "cross, self": QuadFormerSettings(cross_target=False),
+    "self, cross": QuadFormerSettings(cross_source=False),
+    "cross, cross": PAPER,
+}
 
 FRAMES = [blotches(seed, (160, 128)) for seed in range(2)]
 # Blotches have no long finds, so the shape rules would hide every pseudo-label.
