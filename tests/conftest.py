@@ -8,6 +8,7 @@ from hypothesis.internal.conjecture import providers
 
 # Humble always refuses an int or a numpy float32 in a float field. Jazzy does so only when asked.
 os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+os.environ["ACCELERATE_USE_CPU"] = "true"  # a test that is for the GPU moves its networks there itself
 settings.register_profile(
     "seeded",
     derandomize=True,

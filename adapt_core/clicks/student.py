@@ -70,7 +70,7 @@ def _examples(
         image = torch.tensor(scale_frame(rgb, network_size(size_of(rgb), input_size)), device=training_device())
         found.append((sample(network(channels_first(image[None])).features, places[kept]), probabilities[kept]))
     features, probabilities = map(torch.cat, zip(*found, strict=True))
-    return features, probabilities
+    return features, probabilities.to(features.device)
 
 
 def _fitted(rows: Tensor, features: Tensor, probabilities: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 import torch
 from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 
 # The others wait while the first process reads the frames or runs the gate. NCCL's own limit is ten minutes.
 LONGEST_WAIT = timedelta(hours=12)
@@ -15,7 +16,8 @@ _PRECISION_FLAGS = ("--mixed_precision", "--mixed-precision", "--config_file", "
 
 def process_group() -> PartialState:
     """This process among those that `accelerate launch` or `torchrun` started. CPU processes join only if told to."""
-    return PartialState(cpu=not torch.cuda.is_available(), timeout=LONGEST_WAIT)
+    on_cpu = parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.cuda.is_available()
+    return PartialState(cpu=on_cpu, timeout=LONGEST_WAIT)
 
 
 def training_device() -> torch.device:

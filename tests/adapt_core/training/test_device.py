@@ -31,3 +31,11 @@ def test_bf16_is_off_only_where_the_user_said_so(tmp_path, monkeypatch, parent, 
     if variable:
         monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", variable)
     assert device.mixed_precision() == expected
+
+
+@pytest.mark.parametrize(("variable", "on_cpu"), [("True", True), ("False", False)])
+def test_accelerates_cpu_option_holds_on_a_machine_with_a_gpu(monkeypatch, variable, on_cpu):
+    monkeypatch.setattr(device.torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(device, "PartialState", SimpleNamespace)
+    monkeypatch.setenv("ACCELERATE_USE_CPU", variable)
+    assert device.process_group().cpu is on_cpu
