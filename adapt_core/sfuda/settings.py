@@ -24,10 +24,10 @@ class Hyperparameters(Settings):
     prototype_weight: NonNegativeFloat = 0.03
     bns_weight: NonNegativeFloat = 0.02
     # In L_sup, a class's weight is its area to minus this power. Printed: 0, with which poles and signs fade.
-    balance: NonNegativeFloat = 0.75
+    balance: NonNegativeFloat = 0.4
     smallest_area: Part = 0.002  # of a class, for its weight
 
-    # The source's views are cut from the logged frame at this size, but never smaller than the input, nor over
+    # The source's views are cut from the logged frame at this size, but never narrower than the input, nor over
     # `most_zoom` times as wide. A pinhole model needs columns; more rows only make sky and walls outgrow its view.
     view_width: Pixels = 3072
     view_height: Pixels = 768
@@ -45,7 +45,7 @@ class Hyperparameters(Settings):
     highest_rate: PositiveFloat = 3e-4
     weight_decay: NonNegativeFloat = 1e-4
     # In place of those, for a trained network with BatchNorm throughout: see adapt_core.training.whitening.
-    whitened_rate: PositiveFloat = 1.2e-2
+    whitened_rate: PositiveFloat = 6e-3
     whitened_pull: Share = 0.001
     full_rate_steps: PositiveInt = 1300  # a longer run learns more slowly
     recalibration_frames: PositiveInt = 4

@@ -58,5 +58,5 @@ class Views:
 def view_size(input_size: Size, settings: Hyperparameters) -> Size:
     (width, height), step = input_size, STRIPS * CELL
     zoom = float(np.clip(settings.view_width / width, 1, settings.most_zoom))
-    rows = max(height, min(round(zoom * height), settings.view_height))
+    rows = round(min(zoom * height, settings.view_height * max(1, width / settings.view_width)))
     return max(1, round(zoom * width / step)) * step, rows

@@ -126,9 +126,15 @@ def test_rare_classes_weigh_more_and_the_mean_pixel_weighs_one(source, tmp_path)
 
 @pytest.mark.parametrize(
     ("input_size", "expected"),
-    [((1024, 512), (3072, 768)), ((2048, 1024), (3072, 1024)), ((2048, 400), (3072, 600)), ((256, 128), (768, 384))],
+    [
+        ((1024, 512), (3072, 768)),
+        ((2048, 1024), (3072, 768)),
+        ((4096, 2048), (4096, 1024)),
+        ((2048, 400), (3072, 600)),
+        ((256, 128), (768, 384)),
+    ],
 )
-def test_views_are_wider_than_the_input_and_never_lower(input_size, expected):
+def test_views_gain_columns_but_keep_the_rows_that_suit_a_pinhole_model(input_size, expected):
     assert view_size(input_size, DEFAULTS) == expected
 
 
