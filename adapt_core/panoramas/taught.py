@@ -39,7 +39,7 @@ class TaughtMethod(MethodSettings):
         return replace(longest, steps=min(self.usual_steps.here, self.suited_steps(inputs, teacher)))
 
     def suited_steps(self, inputs: TrainingInputs, teacher: TeacherSettings | None) -> int:
-        """With more, a model would learn the log's frames by heart."""
+        """With more, a model begins to learn the log's frames by heart."""
         assert teacher
         steps = max(self.fewest_steps, self.steps_per_view * inputs.frames.view_count())
         stretch = max(1, teacher.magnification(inputs.frame_size, inputs.input_size) / self.usual_magnification)
